@@ -1,0 +1,61 @@
+"""A student network and its averaged teacher."""
+
+import copy
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from fewlabel.devices import autocast
+from fewlabel.networks.layers import frozen_statistics
+
+
+class Pair(nn.Module):
+    """Takes any network as the student, and starts the teacher as a copy of it."""
+
+    def __init__(self, student: nn.Module, *, precision: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.student = student.train()
+        self.teacher = copy.deepcopy(student).eval().requires_grad_(False)
+        self.precision = precision
+
+    def train(self, mode: bool = True) -> "Pair":
+        """The teacher stays in evaluation mode."""
+        self.student.train(mode)
+        return self
+
+    def study(self, images: Tensor, *, own_statistics: bool = False) -> Tensor:
+        """The student's outputs. `own_statistics` keeps the images out of BatchNorm's memory."""
+        statistics = frozen_statistics(self.student) if own_statistics else nullcontext()
+        with statistics, autocast(images.device, self.precision):
+            return self.student(images).float()
+
+    @torch.no_grad()
+    def teach(self, images: Tensor) -> Tensor:
+        with autocast(images.device, self.precision):
+            return self.teacher(images).float()
+
+    @torch.no_grad()
+    def update_teacher(self, decay: float | Tensor) -> None:
+        """Move the teacher's weights and float buffers toward the student's by 1 - decay."""
+        teacher, student = _floats(self.teacher), _floats(self.student)
+        if isinstance(decay, Tensor):
+            gaps = torch._foreach_sub(student, teacher)
+            torch._foreach_mul_(gaps, 1 - decay)
+            torch._foreach_add_(teacher, gaps)
+        else:
+            torch._foreach_lerp_(teacher, student, 1 - decay)
+
+    @torch.no_grad()
+    def repair_buffers(self, healthy: Tensor) -> None:
+        """Unless `healthy`, give the student the teacher's running statistics.
+
+        A forward pass writes them before anyone can know that its loss will not be finite.
+        """
+        for own, kept in zip(self.student.buffers(), self.teacher.buffers(), strict=True):
+            if own.is_floating_point():
+                torch.where(healthy, own, kept, out=own)
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]

@@ -1,0 +1,1 @@
+"""What is being learned: its targets, its losses and its metrics."""

@@ -1,0 +1,31 @@
+"""Cross-dataset mixing: a square or cube of one batch shown in place of another's."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fewlabel.transforms.draws import spread, uniform
+
+
+@dataclass(frozen=True)
+class Mix:
+    inside: Tensor
+
+    def paste(self, batch: Tensor, donors: Tensor) -> Tensor:
+        """Images and targets are pasted alike. Donors are reused when there are too few."""
+        order = torch.arange(len(batch), device=batch.device) % len(donors)
+        return torch.where(self.inside, donors[order], batch)
+
+
+def draw_mix(images: Tensor, chance: float, size: tuple[float, float]) -> Mix:
+    """`size` is the range of the square's side, as a share of the image's shortest side."""
+    shape = images.shape[2:]
+    side = (uniform(images, *size, 1) * min(shape)).round()
+    inside = spread(uniform(images, 0, 1) < chance, images)
+    for axis, length in enumerate(shape):
+        start = (uniform(images, 0, 1, 1) * (length - side + 1)).floor()
+        position = torch.arange(length, device=images.device)
+        along = [length if other == axis else 1 for other in range(len(shape))]
+        inside = inside & ((position >= start) & (position < start + side)).reshape(-1, 1, *along)
+    return Mix(inside)
