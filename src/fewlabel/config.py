@@ -46,18 +46,28 @@ class Budget(Settings):
         return self
 
 
+class Window(Settings):
+    """The fixed range of one channel whose values have a physical meaning, as CT's do."""
+
+    channel: Annotated[int, Field(ge=0)] = 0
+    low: float
+    high: float
+
+
 class InputSettings(Settings):
     """How a file's pixels become the network's input."""
 
     dimensions: Literal[2, 3] = 2
     channels: PositiveInt = 3
-    scaling: Literal["bytes", "window", "percentile", "standard"] = "bytes"
-    window: tuple[float, float] = (0.0, 1.0)
+    color: bool = True
+    scaling: Literal["bytes", "percentile", "standard"] = "bytes"
+    windows: tuple[Window, ...] = ()
     # The working resolution: the first of these three that applies. Zero and () mean unset.
     spacing: tuple[PositiveFloat, ...] = ()
     longer_side: Annotated[int, Field(ge=0)] = 0
     scale: PositiveFloat = 1.0
     by_slices: bool = False
+    oriented: bool = False  # Whether the training volumes said how they lie in space.
 
     @property
     def network_dimensions(self) -> int:
@@ -155,6 +165,7 @@ class Config(Settings):
     method: str = "extreme"
     preset: Literal["auto", "paper"] = "auto"
     seed: Annotated[int, Field(ge=0)] = 0
+    start_from: str | None = None
     budget: Budget = Budget(steps=20_000)
     data: DataOptions = DataOptions()
     input: InputSettings = InputSettings()

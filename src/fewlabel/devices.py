@@ -28,7 +28,9 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
         return getattr(torch, name)
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
-        return {7: torch.float16}.get(generation, torch.bfloat16 if generation > 7 else torch.float32)
+        return {7: torch.float16}.get(
+            generation, torch.bfloat16 if generation > 7 else torch.float32
+        )
     if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
@@ -46,3 +48,11 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 512 * 2**20)
         libc.mallopt(mmap_threshold, 128 * 2**20)
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """Seed one device. `torch.manual_seed` would queue a call for every other kind, each time."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.get_device_module(device).manual_seed(seed)

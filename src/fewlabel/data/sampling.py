@@ -52,8 +52,14 @@ class Sampler:
         inside = _pad(np.ones((1, *image.shape[1:]), np.uint8), padding, constant_values=0)
         labels = np.empty(0, np.uint8)
         if self.labeled and item.labels:
-            labels = _pad(item.labels.open()[window], padding, constant_values=IGNORED).reshape(size)
-        return _pad(image, padding, mode="edge").reshape(-1, *size), inside.reshape(1, *size), labels
+            labels = _pad(item.labels.open()[window], padding, constant_values=IGNORED).reshape(
+                size
+            )
+        return (
+            _pad(image, padding, mode="edge").reshape(-1, *size),
+            inside.reshape(1, *size),
+            labels,
+        )
 
     def _corner(self, item: Item, patch: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
         shape = item.image.shape[1:]
@@ -62,7 +68,9 @@ class Sampler:
         # A random patch of a sparsely drawn volume would mostly hold nothing to learn from.
         if self.labeled and item.anchors and (item.partly_drawn or rng.random() < self.foreground):
             anchor = np.unravel_index(rng.choice(item.anchors.open().ravel()), shape)
-            return np.clip(np.array(anchor) - rng.integers(patch // 4, patch - patch // 4), low, high)
+            return np.clip(
+                np.array(anchor) - rng.integers(patch // 4, patch - patch // 4), low, high
+            )
         # Overshooting and clipping lets the edges of an image be seen about as often as the rest.
         return np.clip(rng.integers(low - patch // 4, high + patch // 4 + 1), low, high)
 

@@ -46,7 +46,9 @@ def blend_tiles(
     shape = image.shape[1:]
     layout = [lay_tiles(n, t, overlap, m) for n, t, m in zip(shape, tile, multiples, strict=True)]
     sizes = [size for _, size in layout]
-    rows, *across = [list(zip(starts, _fades(starts, size), strict=True)) for starts, size in layout]
+    rows, *across = [
+        list(zip(starts, _fades(starts, size), strict=True)) for starts, size in layout
+    ]
     band: Tensor | None = None
     for index, row in enumerate(rows):
         for places in product(*across):

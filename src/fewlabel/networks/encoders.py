@@ -45,7 +45,9 @@ class TimmEncoder(nn.Module):
         super().__init__()
         self.backbone = _create_backbone(inputs, settings, pretrained)
         strides: list[int] = self.backbone.feature_info.reduction()
-        self.detail_strides = [s for s in (1, 2, 4, 8) if settings.output_stride <= s <= strides[0] / 2]
+        self.detail_strides = [
+            s for s in (1, 2, 4, 8) if settings.output_stride <= s <= strides[0] / 2
+        ]
         widths = [width_at(stride, settings.widths) for stride in self.detail_strides]
         self.details = nn.ModuleList(map(layers.unit, [inputs, *widths], widths))
         self.strides = [*self.detail_strides, *strides]
@@ -71,7 +73,6 @@ def _create_backbone(inputs: int, settings: NetworkSettings, pretrained: bool) -
     if name.startswith(("vit_", "deit")):
         # All of a transformer's blocks share one stride, so only the last one is decoded.
         options |= {"out_indices": (settings.stages - 1,), "dynamic_img_size": True}
-        options["feature_cfg"] = {"norm": True}
     else:
         options["out_indices"] = tuple(range(settings.stages))
     try:

@@ -41,7 +41,9 @@ class Segmenter(nn.Module):
         strides = self.encoder.strides
         self.finest = sum(stride < settings.output_stride for stride in strides[:-1])
         widths = [width_at(stride, settings.widths) for stride in strides[self.finest :]]
-        self.decoder = DECODERS[settings.decoder](self.encoder.channels[self.finest :], widths, layers)
+        self.decoder = DECODERS[settings.decoder](
+            self.encoder.channels[self.finest :], widths, layers
+        )
         self.head = layers.conv(self.decoder.width, classes, 1, bias=True)
         self.multiple = strides[-1]
         self.layout = channels_last(dimensions)

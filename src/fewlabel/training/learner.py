@@ -17,7 +17,9 @@ from fewlabel.training import schedules
 class Learner:
     """The student, the teacher and the optimiser, moved by a method's losses."""
 
-    def __init__(self, network: nn.Module, task: Task, config: Config, device: torch.device) -> None:
+    def __init__(
+        self, network: nn.Module, task: Task, config: Config, device: torch.device
+    ) -> None:
         self.config = config
         precision = pick_precision(device, config.optimizer.precision)
         self.pair = Pair(network.to(device), precision=precision)
@@ -72,7 +74,9 @@ class Learner:
         return {"pair": self.pair, "optimizer": self.optimizer, "scaler": self.scaler}
 
 
-def _create_optimizer(network: nn.Module, config: Config, device: torch.device) -> torch.optim.AdamW:
+def _create_optimizer(
+    network: nn.Module, config: Config, device: torch.device
+) -> torch.optim.AdamW:
     """Pretrained weights get a rate of their own. Without weight decay this is plain Adam."""
     settings = config.optimizer
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}

@@ -1,0 +1,217 @@
+"""The verbs of the command, for Python. Each imports what it needs when it is called."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fewlabel.errors import DataError, FewlabelError
+from fewlabel.options import DataOptions, Folders, MaskOptions
+
+if TYPE_CHECKING:
+    from fewlabel.demonstration import Demo
+    from fewlabel.evaluation import Evaluation
+    from fewlabel.inspection import Inspection
+    from fewlabel.model import Model
+    from fewlabel.prediction import Predictions
+    from fewlabel.suggestion import Suggestion
+
+Place = str | PathLike[str]
+Places = Place | Iterable[Place]
+
+
+def train(
+    images: Place,
+    masks: Place,
+    out: Place,
+    *,
+    unlabeled: Places = (),
+    target: Places = (),
+    val_images: Place | None = None,
+    val_masks: Place | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    control: bool = False,
+    tensorboard: bool = False,
+    **options: Any,
+) -> "Model":
+    """Train into the run folder `out`, or resume the same call there.
+
+    `options` are `minutes` or `steps`, `method`, `preset`, `seed`, `weights`, `start_from`,
+    `config` (a TOML file or nested dictionaries), and the fields of `DataOptions`.
+    """
+    started = time.monotonic()
+    from fewlabel.devices import pick_device
+    from fewlabel.pipeline import Order, train_run
+
+    order = Order(
+        folders=_folders(images, masks, unlabeled, target, val_images, val_masks),
+        out=Path(out),
+        settings=_settings(**options),
+        device=pick_device(device),
+        started=started,
+        overwrite=overwrite,
+        control=control,
+        tensorboard=tensorboard,
+    )
+    return train_run(order)
+
+
+def check(
+    images: Place,
+    masks: Place,
+    *,
+    unlabeled: Places = (),
+    target: Places = (),
+    val_images: Place | None = None,
+    val_masks: Place | None = None,
+    device: str | None = None,
+    sheet: Place | None = None,
+    **options: Any,
+) -> "Inspection":
+    """Run `train`'s checks and planning. With `sheet`, save a picture of overlays and of Te."""
+    from fewlabel.devices import pick_device
+    from fewlabel.inspection import inspect_data
+    from fewlabel.reports.check_sheet import save_sheet
+
+    folders = _folders(images, masks, unlabeled, target, val_images, val_masks)
+    inspection = inspect_data(folders, _settings(**options), pick_device(device))
+    if sheet is not None and not inspection.problems:
+        save_sheet(inspection, Path(sheet))
+    return inspection
+
+
+def load(run: Place, *, device: str | None = None) -> "Model":
+    """Open the model of a finished run."""
+    from fewlabel.model import Model
+
+    return Model.load(Path(run), device)
+
+
+def predict(
+    run: "Place | Model",
+    inputs: Places,
+    *,
+    out: Place,
+    overlays: bool = False,
+    probabilities: bool = False,
+    table: bool = False,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> "Predictions":
+    """Write a mask for each image. If some fail, the rest are written and `DataError` lists them."""
+    from fewlabel.data.inputs import find_inputs
+    from fewlabel.prediction import Extras, predict_files
+
+    model = _model(run, device)
+    sources = find_inputs(_paths(inputs), model.card.input, without=[Path(out)])
+    extras = Extras(overlays, probabilities, table)
+    done = predict_files(model, sources, Path(out), extras, overwrite=overwrite)
+    if done.failures:
+        raise DataError(done.failures, f"{len(done.masks)} masks were written to {out}.")
+    return done
+
+
+def evaluate(
+    predictions: Place, truth: Place, *, tolerance: float | None = None, **options: Any
+) -> "Evaluation":
+    """Score predictions. `tolerance` is surface Dice's; `options` are those of `MaskOptions`."""
+    from fewlabel.evaluation import evaluate_folders
+
+    return evaluate_folders(Path(predictions), Path(truth), MaskOptions(**options), tolerance)
+
+
+def suggest(
+    run: Place,
+    inputs: Places,
+    *,
+    n: int = 10,
+    out: Place | None = None,
+    device: str | None = None,
+) -> list["Suggestion"]:
+    """The `n` images to label next, best first. With `out`, write draft masks for them there."""
+    from fewlabel.suggestion import suggest_for_run
+
+    return suggest_for_run(Path(run), _model(run, device), _paths(inputs), n, _path(out))
+
+
+def export(run: "Place | Model", out: Place, *, overwrite: bool = False) -> float:
+    """Write one ONNX file. Returns the largest difference in probability that its check found."""
+    from fewlabel.exporting import export_onnx
+    from fewlabel.outputs import refuse_to_replace
+
+    refuse_to_replace([Path(out)], [], overwrite=overwrite)
+    return export_onnx(_model(run, "cpu"), Path(out))
+
+
+def demo(out: Place = "fewlabel-demo", *, minutes: float = 0.85) -> "Demo":
+    """Generate synthetic shapes, train on a few of their masks, predict, score and draw."""
+    from fewlabel.demonstration import run_demo
+
+    return run_demo(Path(out), minutes)
+
+
+def _model(run: "Place | Model", device: str | None) -> "Model":
+    return load(run, device=device) if isinstance(run, str | PathLike) else run
+
+
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+def _paths(places: Places) -> tuple[Path, ...]:
+    return (Path(places),) if isinstance(places, str | PathLike) else tuple(map(Path, places))
+
+
+def _folders(
+    images: Place,
+    masks: Place,
+    unlabeled: Places,
+    target: Places,
+    val_images: Place | None,
+    val_masks: Place | None,
+) -> Folders:
+    return Folders(
+        images=Path(images),
+        masks=Path(masks),
+        unlabeled=_paths(unlabeled),
+        target=_paths(target),
+        val_images=_path(val_images),
+        val_masks=_path(val_masks),
+    )
+
+
+def _settings(
+    *,
+    config: Place | Mapping[str, Any] | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    method: str | None = None,
+    preset: str | None = None,
+    seed: int | None = None,
+    weights: Place | None = None,
+    start_from: Place | None = None,
+    **data: Any,
+) -> dict[str, Any]:
+    """Nest the arguments as `config.toml` does. They win over the file."""
+    from fewlabel.config import merge_settings, read_settings
+
+    def given(**values: Any) -> dict[str, Any]:
+        kept = {k: v for k, v in values.items() if v is not None and v is not False and v != {}}
+        return {k: str(v) if isinstance(v, PathLike) else v for k, v in kept.items()}
+
+    if unknown := data.keys() - {field.name for field in fields(DataOptions)}:
+        raise FewlabelError(f"There is no option {min(unknown)!r}.")
+    base = read_settings(Path(config)) if isinstance(config, str | PathLike) else dict(config or {})
+    arguments = given(
+        method=method,
+        preset=preset,
+        seed=seed,
+        start_from=start_from,
+        budget=given(minutes=minutes, steps=steps),
+        network=given(weights=weights),
+        data=given(**data),
+    )
+    return merge_settings(base, arguments)

@@ -1,0 +1,94 @@
+"""A case's masks as class numbers on its image's grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.data import names
+from fewlabel.data.cases import Case
+from fewlabel.data.labels import Label, Reading, Scheme
+from fewlabel.data.placement import place
+from fewlabel.errors import FewlabelError
+from fewlabel.io import Header
+from fewlabel.io.formats import blaming
+from fewlabel.io.masks import Mask, MaskSource
+from fewlabel.limits import IGNORED, MAX_CLASSES
+from fewlabel.options import MaskOptions
+
+
+def read_placed(source: MaskSource, image: Header, options: MaskOptions) -> Mask:
+    mask = source.read()
+    with blaming(source):
+        return place(mask, image, options)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Reads one data set's masks. `structures` names the classes if each has a file of its own."""
+
+    reading: Reading
+    options: MaskOptions
+    structures: tuple[str, ...] = ()
+    by_drawn_slices: bool = False
+
+    @property
+    def scheme(self) -> Scheme:
+        if not self.structures:
+            return self.reading.scheme
+        labels = (Label(name=n, value=i) for i, n in enumerate(["background", *self.structures]))
+        return Scheme(classes=tuple(labels), named=True)
+
+    def labels(self, case: Case) -> NDArray[np.uint8]:
+        """Where several masks overlap, the later name wins."""
+        merged = None
+        for source in case.masks:
+            labels = self.reading.labels(read_placed(source, case.header, self.options))
+            if self.structures:
+                labels[_drawn(labels)] = self.class_of(source, case)
+            merged = labels if merged is None else np.where(labels > 0, labels, merged)
+        assert merged is not None
+        if self.by_drawn_slices and merged.ndim == 3:
+            _ignore_empty_slices(merged)
+        return merged
+
+    def class_of(self, source: MaskSource, case: Case) -> int:
+        return 1 + self.structures.index(_structure(source, case))
+
+
+def find_structures(cases: Sequence[Case], options: MaskOptions) -> tuple[str, ...]:
+    if options.merge_masks != "classes":
+        return ()
+    found = sorted({_structure(source, case) for case in cases for source in case.masks})
+    if len(found) > MAX_CLASSES:
+        raise FewlabelError(f"The masks name {len(found)} classes; the limit is {MAX_CLASSES}.")
+    return tuple(found)
+
+
+def _structure(source: MaskSource, case: Case) -> str:
+    return names.difference(source.name, case.image.name).casefold() or "foreground"
+
+
+def _drawn(labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (labels != 0) & (labels != IGNORED)
+
+
+def _slices_drawn(drawn: NDArray[Any]) -> list[NDArray[np.bool_]]:
+    across = drawn.any(axis=2)
+    return [across.any(axis=1), across.any(axis=0), drawn.any(axis=(0, 1))]
+
+
+def looks_sparse(codes: NDArray[Any]) -> bool:
+    """Whether a volume is drawn on a few lone slices, across a structure of some size."""
+    fewest, *others = sorted(_slices_drawn(codes != 0), key=np.count_nonzero)
+    lone = fewest.any() and not (fewest[1:] & fewest[:-1]).any()
+    return bool(lone and others[0].sum() >= max(8, 2 * fewest.sum()))
+
+
+def _ignore_empty_slices(labels: NDArray[np.uint8]) -> None:
+    """The slices run along the axis on which the fewest are drawn."""
+    slices = _slices_drawn(_drawn(labels))
+    axis = int(np.argmin([drawn.sum() for drawn in slices]))
+    np.moveaxis(labels, axis, 0)[~slices[axis]] = IGNORED

@@ -1,0 +1,198 @@
+"""`evaluate`: scoring a folder of predicted masks against a folder of true ones."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewlabel.data import discovery
+from fewlabel.data.cases import Case, largest_of
+from fewlabel.data.labels import Reading, decide, take_tally
+from fewlabel.data.labels.scheme import Key
+from fewlabel.data.pairing import pair, separate
+from fewlabel.data.survey import tally_cases
+from fewlabel.data.truth import Truth, find_structures
+from fewlabel.errors import DataError, FewlabelError
+from fewlabel.io import Source, read_header
+from fewlabel.io.formats import blaming
+from fewlabel.io.legends import CLASSES_FILE, find_legend, read_classes
+from fewlabel.io.masks import Mask, MaskFile
+from fewlabel.limits import IGNORED
+from fewlabel.options import MaskOptions
+from fewlabel.tasks.overlap import case_dice, overlaps, surface_scores
+from fewlabel.workers import attempt_all
+
+METRICS = ("dice", "iou", "precision", "recall", "hd95", "surface_dice")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One class in one case. `unit` is that of `hd95`: mm where the files state it, else px."""
+
+    case: str
+    label: str
+    dice: float
+    iou: float
+    precision: float
+    recall: float
+    hd95: float
+    surface_dice: float
+    unit: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A class that is absent from both masks of a case has no score there."""
+
+    cases: list[str]
+    scores: list[Score]
+    unscored: int = 0
+
+    @property
+    def dice(self) -> float:
+        return self.mean("dice")
+
+    def mean(self, metric: str) -> float:
+        """Over each case's classes, then over the cases. Two empty masks agree perfectly."""
+        by_case = defaultdict(list)
+        for score in self.scores:
+            by_case[score.case].append(getattr(score, metric))
+        if metric == "hd95":
+            return fmean(fmean(by_case[case] or [0]) for case in self.cases)
+        return fmean(case_dice(by_case[case]) for case in self.cases)
+
+    def by_class(self) -> dict[str, dict[str, float]]:
+        groups = defaultdict(list)
+        for score in self.scores:
+            groups[score.label].append(score)
+        return {
+            label: {metric: fmean(getattr(s, metric) for s in scores) for metric in METRICS}
+            for label, scores in groups.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        means = {metric: self.mean(metric) for metric in METRICS}
+        scores = [asdict(score) for score in self.scores]
+        return means | {"cases": len(self.cases), "classes": self.by_class(), "scores": scores}
+
+
+def evaluate_folders(
+    predictions: Path, truth: Path, options: MaskOptions, tolerance: float | None
+) -> Evaluation:
+    cases, unscored = _pair(predictions, truth, options)
+    scorer = _Scorer(cases, predictions, truth, options, tolerance)
+    scores, problems = [], []
+    for _, result in attempt_all(scorer.score, cases, largest=largest_of(cases)):
+        if isinstance(result, FewlabelError):
+            problems.append(str(result))
+        else:
+            scores += result
+    if problems:
+        raise DataError(problems)
+    return Evaluation([case.image.name for case in cases], scores, unscored)
+
+
+def _pair(predictions: Path, truth: Path, options: MaskOptions) -> tuple[list[Case], int]:
+    """A prediction takes the place of an image: the true masks are paired with it and laid on it."""
+    problems: list[str] = []
+    found = discovery.list_files(predictions, without=[truth]).sources
+    listing = discovery.list_files(truth, without=[predictions])
+    # The true masks may lie beside their images.
+    masks = discovery.annotations_in(listing, problems)
+    masks = masks or [*map(discovery.as_mask, _only_masks(listing.sources))]
+    if not masks or not found:
+        raise DataError(problems or [f"There are no masks in {predictions if masks else truth}."])
+    if predictions.is_file() and truth.is_file() and len(masks) == 1:
+        found = [replace(found[0], name=masks[0].name)]
+    pairing = pair(found, masks, replace(options, skip_orphan_masks=True))
+    problems += pairing.problems
+    if not options.skip_orphan_masks or not pairing.masks:
+        problems += [f"{mask}: no prediction has its name." for mask in pairing.orphans]
+    cases = []
+    for source, own in sorted(pairing.masks.items(), key=lambda item: item[0].name):
+        try:
+            cases.append(Case(source, read_header(source), "val", tuple(own)))
+        except FewlabelError as error:
+            problems.append(str(error))
+    if problems:
+        raise DataError(problems)
+    return cases, len(found) - len(cases)
+
+
+def _only_masks(sources: list[Source]) -> list[Source]:
+    """Names alone could drop a true mask from the score, so the pixels must agree."""
+    images, masks = separate(sources)
+    return masks if masks and all(map(_is_picture, images)) else sources
+
+
+def _is_picture(source: Source) -> bool:
+    try:
+        take_tally(MaskFile(source).read(), "", MaskOptions())
+    except FewlabelError:
+        return True
+    return False
+
+
+class _Scorer:
+    """Reads both folders by one scheme, so that a class which only one of them has still counts."""
+
+    def __init__(
+        self,
+        cases: list[Case],
+        predictions: Path,
+        truth: Path,
+        options: MaskOptions,
+        tolerance: float | None,
+    ) -> None:
+        self.tolerance, problems = tolerance, list[str]()
+        tallies = [t for one in tally_cases(cases, options, problems).values() for t in one.tallies]
+        if problems:
+            raise DataError(problems)
+        structures = find_structures(cases, options)
+        self.names = None
+        if structures or any(tally.names is not None for tally in tallies):
+            self.names = read_classes(predictions)
+        if structures and self.names is None:
+            raise FewlabelError(f"--merge-masks classes needs {CLASSES_FILE} with the predictions.")
+        structures += (
+            tuple(sorted(set(self.names.values()) - set(structures)))
+            if structures and self.names
+            else ()
+        )
+        for case in cases if not structures else ():
+            mask = self._read(case.image)
+            with blaming(case.image):
+                tallies.append(take_tally(mask, str(case.image), options))
+        reading = decide(tallies, find_legend(truth), options, scoring=True)
+        self.truth = Truth(reading, options, structures)
+
+    def _read(self, prediction: Source) -> Mask:
+        return replace(MaskFile(prediction).read(), names=self.names)
+
+    def _labels(self, prediction: Source) -> NDArray[np.uint8]:
+        mask, names = self._read(prediction), self.truth.scheme.names
+        if not self.truth.structures:
+            return self.truth.reading.labels(mask)
+        numbers: dict[Key, int] = {"": 0, "?": 0} | {name: n for n, name in enumerate(names)}  # type: ignore[assignment]
+        return Reading(self.truth.scheme, "name", numbers).labels(mask)
+
+    def score(self, case: Case) -> list[Score]:
+        found, wanted = self._labels(case.image), self.truth.labels(case)
+        found[wanted == IGNORED] = 0
+        measured = case.header.grid.spacing
+        spacing = measured or (1.0,) * found.ndim
+        tolerance = max(spacing) if self.tolerance is None else self.tolerance
+        return [
+            Score(
+                case.image.name,
+                self.truth.scheme.names[label],
+                *(getattr(overlap, metric) for metric in METRICS[:4]),  # type: ignore[call-arg]
+                *surface_scores(found == label, wanted == label, spacing, tolerance),
+                unit="mm" if measured else "px",
+            )
+            for label, overlap in overlaps(found, wanted).items()
+        ]

@@ -1,0 +1,81 @@
+"""PNG, JPEG and the other formats that Pillow reads."""
+
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from fewlabel.errors import FewlabelError
+from fewlabel.io.raster import Grid, Header, Raster, turn_upright, upright_shape
+
+# `Header` applies the stated limit, which is above the one at which Pillow gives up.
+Image.MAX_IMAGE_PIXELS = None
+
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "WEBP", "JPEG2000", "TIFF")
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
+
+
+def read_header(path: Path) -> Header:
+    with Image.open(path, formats=_FORMATS) as image:
+        return _header(image)
+
+
+def read(path: Path) -> Raster:
+    with Image.open(path, formats=_FORMATS) as image:
+        header, palette = _header(image), None
+        if _is_deep(image):
+            pixels = imagecodecs.png_decode(path.read_bytes())
+        elif image.mode == "P" and image.format != "GIF":
+            pixels = np.asarray(image)
+            palette = np.zeros((256, 3), np.uint8)
+            colors = np.reshape(image.getpalette() or [], (-1, 3))
+            palette[: len(colors)] = colors
+        else:
+            pixels = np.asarray(_in_plain_mode(image))
+        lossy = image.format in ("JPEG", "MPO")
+    # Pillow turns a TIFF upright as it loads it.
+    turn = 1 if image.format == "TIFF" else header.exif
+    planes = turn_upright(np.moveaxis(np.atleast_3d(pixels), -1, 0), turn)
+    if len(planes) in (2, 4):
+        return Raster(header, planes[:-1], alpha=planes[-1], lossy=lossy)
+    return Raster(header, planes, palette, lossy=lossy)
+
+
+def write(path: Path, pixels: NDArray[Any], palette: NDArray[np.uint8] | None) -> None:
+    image = Image.fromarray(pixels)
+    if palette is not None:
+        image.putpalette(palette.tobytes())
+    image.save(path, "PNG", compress_level=1)
+
+
+def _header(image: Image.Image) -> Header:
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        raise FewlabelError("it is an animation. Save its frames one by one, or as a TIFF stack")
+    # The PNG class would decode the whole image to look for EXIF data behind the pixels.
+    exif = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    shape = (image.height, image.width)
+    color = image.mode not in _GREY_MODES
+    return Header(
+        Grid(shape if image.format == "TIFF" else upright_shape(shape, exif)),
+        channels=3 if color else 1,
+        color=color,
+        bytes=not _is_deep(image) and image.mode[0] not in "IF",
+        exif=exif if exif in range(1, 9) else 1,
+    )
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """A 16-bit PNG with several samples, which Pillow would cut to 8 bits."""
+    tiles = getattr(image, "tile", [])
+    return image.format == "PNG" and image.mode[0] in "RL" and ";16" in str(tiles[0].args)
+
+
+def _in_plain_mode(image: Image.Image) -> Image.Image:
+    if image.mode == "1":
+        return image.convert("L")
+    if image.mode in (*_GREY_MODES, "RGB", "RGBA"):
+        return image
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")

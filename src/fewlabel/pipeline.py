@@ -1,0 +1,133 @@
+"""`train` from start to end: check, plan, fit, compare with the control, report."""
+
+import json
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fewlabel.config import Budget, Config, parse_config
+from fewlabel.console import say
+from fewlabel.errors import DataError, FewlabelError, require
+from fewlabel.files import write_text
+from fewlabel.inspection import Inspection, inspect_data
+from fewlabel.model import Model
+from fewlabel.options import Folders
+from fewlabel.planning import Plan
+from fewlabel.planning.planner import DEFAULT_MINUTES
+from fewlabel.reports.page import render_report
+from fewlabel.reports.text import describe_data
+from fewlabel.reports.verdict import verdict
+from fewlabel.training.result import Result
+from fewlabel.training.run import (
+    CONTROL_FOLDER,
+    METRICS_FILE,
+    REPORT_FILE,
+    RESULT_FILE,
+    Run,
+    open_run,
+)
+from fewlabel.training.trainer import Trainer
+
+READING_SHARE = 0.3  # Of a time budget, after which no more unlabelled images are read.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """One call of `train`. `started` is when it began, on the monotonic clock."""
+
+    folders: Folders
+    out: Path
+    settings: dict[str, Any]
+    device: torch.device
+    started: float
+    overwrite: bool = False
+    control: bool = False
+    tensorboard: bool = False
+
+
+def train_run(order: Order) -> Model:
+    if order.tensorboard:
+        require("tensorboard", "tensorboard")
+    if (earlier := parse_config(order.settings).start_from) and Path(
+        earlier
+    ).resolve() == order.out.resolve():
+        raise FewlabelError("--start-from and --out are the same run. Choose another --out.")
+    request = {"settings": order.settings, "control": order.control}
+    with open_run(order.out, request, overwrite=order.overwrite) as run:
+        inspection = _inspect(order, run)
+        assert inspection.plan
+        config = inspection.plan.config
+        # With a control, each of the two runs gets half of the time, and pays half of the reading.
+        waited = (time.monotonic() - order.started) / (2 if order.control else 1)
+        model, result = _fit(order, run, inspection, inspection.plan, waited)
+        if order.control:
+            result = result.model_copy(update={"control": _control(order, inspection, waited).dice})
+        deadline = order.started + 1.03 * 60 * (config.budget.minutes or math.inf)
+        _finish(order.out, model, result, inspection, deadline)
+    return model
+
+
+def _inspect(order: Order, run: Run) -> Inspection:
+    budget = parse_config({"budget": {"minutes": DEFAULT_MINUTES}} | order.settings).budget
+    deadline = order.started + READING_SHARE * 60 * (budget.minutes or math.inf)
+    inspection = inspect_data(
+        order.folders, order.settings, order.device,
+        plan=run.stored_plan, cache=run.cache, deadline=deadline,
+    )  # fmt: skip
+    if inspection.problems:
+        raise DataError(inspection.problems)
+    assert inspection.plan
+    if order.control and not inspection.corpus.cases["val"]:
+        raise FewlabelError(
+            "--control needs validation masks to compare on. Pass --val-images and --val-masks, "
+            "or hold some out with --val-fraction."
+        )
+    if order.control and inspection.plan.config.method == "supervised":
+        raise FewlabelError(
+            "--control compares a method with supervised training. Choose another --method."
+        )
+    say(describe_data(inspection))
+    return inspection
+
+
+def _fit(
+    order: Order, run: Run, inspection: Inspection, plan: Plan, waited: float
+) -> tuple[Model, Result]:
+    assert inspection.scheme
+    started, corpus = time.monotonic() - waited, inspection.corpus
+    config = _halved(plan.config) if order.control else plan.config
+    trainer = Trainer(
+        config, corpus, inspection.scheme, order.device, resumed=run.stored is not None
+    )
+    run.begin(plan, corpus.split(), corpus.fingerprint)
+    budget = (
+        f"{config.budget.steps} steps" if config.budget.steps else f"{config.budget.minutes:g} min"
+    )
+    say(f"Training with the method '{config.method}' on {order.device} for {budget}.")
+    return trainer.fit(run.folder, started, tensorboard=order.tensorboard)
+
+
+def _halved(config: Config) -> Config:
+    minutes = config.budget.minutes
+    return config.model_copy(update={"budget": Budget(minutes=minutes / 2)}) if minutes else config
+
+
+def _control(order: Order, inspection: Inspection, waited: float) -> Result:
+    assert inspection.plan
+    plan = Plan(inspection.plan.config.model_copy(update={"method": "supervised"}), [])
+    with open_run(order.out / CONTROL_FOLDER, {"settings": order.settings}, overwrite=False) as run:
+        return _fit(order, run, inspection, plan, waited)[1]
+
+
+def _finish(
+    folder: Path, model: Model, result: Result, inspection: Inspection, deadline: float
+) -> None:
+    rounds = [json.loads(line) for line in (folder / METRICS_FILE).read_text().splitlines()]
+    write_text(folder / REPORT_FILE, render_report(model, result, inspection, rounds, deadline))
+    shifted = bool(inspection.corpus.cases["target"])
+    model.verdict = verdict(result, model.card.labels.names, shifted=shifted)
+    write_text(folder / RESULT_FILE, result.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,131 @@
+"""Looking at the teacher from time to time, and choosing the one to ship."""
+
+import math
+import time
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from fewlabel.config import Config
+from fewlabel.console import say
+from fewlabel.data.cache import Item
+from fewlabel.data.corpus import Corpus
+from fewlabel.data.sampling import Sampler
+from fewlabel.devices import pick_precision
+from fewlabel.inference import Predictor
+from fewlabel.networks.pair import Pair
+from fewlabel.tasks.overlap import case_dice, overlaps
+from fewlabel.training import health
+from fewlabel.training.clock import Clock
+from fewlabel.training.health import Round
+
+MOST_WATCHED = 32
+PROBE_BATCHES = 4
+# Shares of a time budget: for all rounds together, and for the last scoring of every case.
+WATCHING_SHARE, FINAL_SHARE = 0.03, 0.15
+
+
+def score_items(
+    predictor: Predictor, items: Sequence[Item], deadline: float = math.inf
+) -> list[dict[int, float]]:
+    """Dice by class on whole images at their own size, for as many as time allows."""
+    scores = []
+    for item in items:
+        assert item.truth
+        truth = item.truth.open()
+        found = overlaps(predictor.labels(item.image.open(), truth.shape), truth)
+        scores.append({label: overlap.dice for label, overlap in found.items()})
+        if time.monotonic() > deadline:
+            break
+    return scores
+
+
+def mean_dice(scores: Sequence[dict[int, float]]) -> float:
+    return fmean(case_dice(case.values()) for case in scores)
+
+
+class Reviewer:
+    """Keeps a record of each round, and a copy of the best healthy teacher so far."""
+
+    def __init__(self, pair: Pair, corpus: Corpus, names: list[str], config: Config) -> None:
+        self.pair, self.names, self.config = pair, names, config
+        device = next(pair.parameters()).device
+        self.predictor = Predictor(pair.teacher, config.inference, pick_precision(device))
+        self.val = corpus.items["val"]
+        items, patch, rng = corpus.items, config.sampling.patch, np.random.default_rng(0)
+        pool = items["target"] or items["unlabeled"] or items["labeled"]
+        self.probes = [
+            [sampler.batch(rng, device) for _ in range(PROBE_BATCHES)]
+            for sampler in (
+                Sampler([items["labeled"]], patch, config.sampling.labeled, True, foreground=1),
+                Sampler([pool], patch, config.sampling.labeled, False),
+            )
+        ]
+        self.rounds: list[Round] = []
+        self.best: int | None = None
+        self.best_weights: dict[str, Tensor] = {}
+        self.watched = 0
+
+    def review(self, facts: Round, clock: Clock) -> Round:
+        now = facts | health.measure(self.pair, *self.probes, classes=len(self.names))  # type: ignore[call-arg]
+        now["drained"] = health.drained(now, self.rounds)
+        now["warnings"] = health.warnings_of(now, self.names[1:])
+        now["val_dice"] = self._validate(clock) if self.val else None
+        for warning in now["warnings"]:
+            if not self.rounds or warning not in self.rounds[-1]["warnings"]:
+                say(f"Warning: {warning}")
+        self.rounds.append(now)
+        if self._improves(now):
+            self.best = len(self.rounds) - 1
+            self.best_weights = {
+                k: v.to("cpu", copy=True) for k, v in self.pair.teacher.state_dict().items()
+            }
+        return now
+
+    def _validate(self, clock: Clock) -> float | None:
+        """The first round settles how many cases every round can afford."""
+        allowance = WATCHING_SHARE * clock.seconds / self.config.validation.rounds
+        began = time.monotonic()
+        if self.watched and clock.progress < 1 and clock.reserve / len(self.val) > 4 * allowance:
+            return None
+        if self.watched:
+            scores = score_items(self.predictor, self.val[: self.watched])
+        else:
+            scores = score_items(self.predictor, self.val[:MOST_WATCHED], began + allowance)
+        self.watched = len(scores)
+        each = (time.monotonic() - began) / len(scores)
+        clock.reserve = min(each * (len(self.val) + self.watched), FINAL_SHARE * clock.seconds)
+        return mean_dice(scores)
+
+    def _improves(self, now: Round) -> bool:
+        if now["drained"] or (self.val and now["val_dice"] is None):
+            return False
+        return (
+            self.best is None
+            or not self.val
+            or now["val_dice"] >= self.rounds[self.best]["val_dice"]
+        )
+
+    def ship(self) -> Round:
+        """Leave the chosen weights in the teacher, and return their round.
+
+        The last teacher is kept unless it has collapsed, or an earlier one is clearly better.
+        """
+        last = self.rounds[-1]
+        if self.best is None:
+            return last
+        best = self.rounds[self.best]
+        behind = self.val and last["val_dice"] < best["val_dice"] - self.config.validation.tolerance
+        if not (last["drained"] or behind):
+            return last
+        self.pair.teacher.load_state_dict(self.best_weights)
+        return best
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("rounds", "best", "best_weights", "watched")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in self.state_dict()})

@@ -1,0 +1,116 @@
+"""From inspected data to a finished run folder."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from fewlabel.config import Config
+from fewlabel.data.corpus import Corpus
+from fewlabel.data.labels import Scheme
+from fewlabel.data.sampling import Sampler
+from fewlabel.devices import keep_freed_memory, seed_device
+from fewlabel.errors import FewlabelError
+from fewlabel.model import WEIGHTS_FILE, Card, Model, read_card
+from fewlabel.networks import Segmenter
+from fewlabel.tasks.segmentation import Segmentation
+from fewlabel.training.health import Round
+from fewlabel.training.learner import Learner
+from fewlabel.training.loop import Loop
+from fewlabel.training.result import Result
+from fewlabel.training.review import FINAL_SHARE, Reviewer, score_items
+from fewlabel.training.run import TENSORBOARD_FOLDER
+
+
+class Trainer:
+    """Making one loads the starting weights, which can fail. Nothing is written until `fit`."""
+
+    def __init__(
+        self, config: Config, corpus: Corpus, scheme: Scheme, device: torch.device, *, resumed: bool
+    ) -> None:
+        self.config, self.corpus, self.device = config, corpus, device
+        # A local path says nothing about the model, and may say something about its owner.
+        network = config.network.model_copy(update={"weights": "none"})
+        self.card = Card(
+            input=config.input, network=network, inference=config.inference, labels=scheme
+        )
+        self.network = self._starting_network(resumed)
+        if any(side % self.network.multiple for side in config.sampling.patch):
+            raise FewlabelError(
+                f"Setting sampling.patch: this network needs multiples of {self.network.multiple}."
+            )
+
+    def _starting_network(self, resumed: bool) -> Segmenter:
+        config = self.config
+        with torch.random.fork_rng(devices=[]):
+            seed_device(torch.device("cpu"), config.seed)
+            fresh = self.card.model_copy(update={"network": config.network})
+            network = fresh.create_network(pretrained=not resumed and not config.start_from)
+        if config.start_from and not resumed:
+            earlier = Path(config.start_from)
+            weights = safetensors.torch.load_file(earlier / WEIGHTS_FILE)
+            if read_card(earlier).labels.names != self.card.labels.names:
+                weights |= {f"head.{k}": v for k, v in network.head.state_dict().items()}
+            network.load_state_dict(weights)
+        return network
+
+    def fit(
+        self, folder: Path, started: float, *, tensorboard: bool = False
+    ) -> tuple[Model, Result]:
+        keep_freed_memory()
+        config, names = self.config, self.card.labels.names
+        learner = Learner(self.network, Segmentation(len(names), config.loss), config, self.device)
+        reviewer = Reviewer(learner.pair, self.corpus, names, config)
+        others = [] if self.device.type == "cpu" else [self.device]
+        with (
+            torch.random.fork_rng(others, device_type=self.device.type if others else "cuda"),
+            _logger(folder, tensorboard) as log,
+        ):
+            loop = Loop(learner, reviewer, *self._samplers(), folder, log)
+            clock = loop.run(started)
+        shipped = reviewer.ship()
+        assert isinstance(learner.pair.teacher, Segmenter)
+        model = Model(self.card, learner.pair.teacher, self.device)
+        model.save(folder)
+        val = self.corpus.items["val"]
+        scores = score_items(model.predictor, val, clock.deadline + FINAL_SHARE * clock.seconds / 5)
+        return model, Result(
+            steps=loop.step,
+            seconds=round(clock.spent, 1),
+            shipped_step=shipped["step"],
+            collapsed=bool(reviewer.rounds[-1]["drained"]),
+            warnings=shipped["warnings"],
+            cases=[item.name for item in val[: len(scores)]],
+            patients=[self.corpus.groups[case] for case in self.corpus.cases["val"][: len(scores)]],
+            dice=scores,
+        )
+
+    def _samplers(self) -> tuple[Sampler, Sampler]:
+        """Labelled images join the pool where they are partly drawn, or if it would be empty."""
+        items, settings = self.corpus.items, self.config.sampling
+        partly = [item for item in items["labeled"] if item.partly_drawn]
+        pools = [pool for pool in (items["target"], items["unlabeled"], partly) if pool]
+        patch, margin, foreground = settings.patch, settings.margin, settings.foreground
+        return (
+            Sampler([items["labeled"]], patch, settings.labeled, True, margin, foreground),
+            Sampler(pools or [items["labeled"]], patch, settings.unlabeled, False),
+        )
+
+
+@contextmanager
+def _logger(folder: Path, enabled: bool) -> Iterator[Callable[[Round], None]]:
+    if not enabled:
+        yield lambda _: None
+        return
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(str(folder / TENSORBOARD_FOLDER)) as writer:
+
+        def log(facts: Round) -> None:
+            for name, value in facts.items():
+                if isinstance(value, float):
+                    writer.add_scalar(name, value, facts["step"])
+
+        yield log
