@@ -21,6 +21,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 

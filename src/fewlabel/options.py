@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from fewlabel.errors import FewlabelError
+
 
 def option(default: Any, help: str, metavar: str | None = None) -> Any:
     return field(default=default, metadata={"help": help, "metavar": metavar})
@@ -71,3 +73,7 @@ class DataOptions(MaskOptions):
     val_fraction: float | None = option(
         None, "Share of labelled patients held out when there are no validation folders.", "SHARE"
     )
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.val_fraction or 0) < 1:
+            raise FewlabelError("--val-fraction (data.val_fraction) is a share, such as 0.2.")

@@ -54,10 +54,9 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
         if masks and not picked:
             return Pairing(list(images), list, problems=[f"No mask has {suffix!r} in its name."])
         masks = picked
-    attempts = (_match(layout(images), masks, layout) for layout in _LAYOUTS)
-    pairing = next(attempts)
-    if pairing.orphans or pairing.problems:
-        pairing = min(pairing, *attempts, key=lambda one: len(one.orphans) + len(one.problems))
+    grouped = {layout: layout(images) for layout in _LAYOUTS}
+    distinct = [one for one in _LAYOUTS if one is list or len(grouped[one]) != len(images)]
+    pairing = min((_match(grouped[one], masks, one) for one in distinct), key=_misfit)
     if not options.skip_orphan_masks:
         remedy = "Add the image, or pass --skip-orphan-masks" if pairing.masks else _SWAPPED
         pairing.problems += [
@@ -82,6 +81,11 @@ def _match(images: list[Source], masks: Sequence[MaskSource], layout: Layout) ->
         else:
             pairing.orphans.append(mask)
     return pairing
+
+
+def _misfit(pairing: Pairing) -> tuple[int, int]:
+    inexact = sum(m.name != image.name for image, masks in pairing.masks.items() for m in masks)
+    return len(pairing.orphans) + len(pairing.problems), inexact
 
 
 def _several_masks(pairing: Pairing) -> list[str]:

@@ -1,6 +1,5 @@
 """The default recipe."""
 
-
 import numpy as np
 import torch
 

@@ -11,6 +11,7 @@ from fewlabel.methods import find_method
 from fewlabel.planning import auto, inputs, paper
 from fewlabel.planning.plan import Draft, Plan
 from fewlabel.planning.profile import profile_data
+from fewlabel.planning.symmetry import plan_flips
 
 DEFAULT_MINUTES = 10.0
 
@@ -26,6 +27,7 @@ def make_plan(survey: Survey, device: torch.device, given: dict[str, Any]) -> Pl
         draft.choose(f"no budget was given, and this suits a {device.type} device", budget=budget)
     inputs.plan_channels(draft, profile)
     inputs.plan_scaling(draft, profile)
+    plan_flips(draft, profile, every_axis=preset == "paper")
     if preset == "paper":
         paper.plan(draft, profile)
     else:

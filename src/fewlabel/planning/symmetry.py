@@ -5,12 +5,26 @@ from itertools import combinations
 
 import numpy as np
 
+from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
 
 _SIDE = re.compile(r"(?<![a-z])(left|right|l|r)(?![a-z])")
 
 
-def paired_axes(profile: Profile) -> set[int]:
+def plan_flips(draft: Draft, profile: Profile, *, every_axis: bool) -> None:
+    """Scans that are turned to one orientation are only mirrored left to right, by default."""
+    settings = draft.config.input
+    axes, reason = set(range(settings.dimensions)), "mirroring changes no class"
+    if settings.oriented and not every_axis:
+        axes, reason = {2}, "a body is only symmetric from left to right"
+    if axes & (paired := _paired_axes(profile)):
+        axes, reason = axes - paired, "mirroring would swap a pair of classes"
+    first = int(settings.by_slices)
+    flips = sorted(axis - first for axis in axes if axis >= first)
+    draft.choose(reason, mild={"flips": flips}, extreme={"flips": flips})
+
+
+def _paired_axes(profile: Profile) -> set[int]:
     """Axes along which two classes of like size always lie in the same order, as kidneys do.
 
     Axes are those of the turned image, whose last runs from left to right.

@@ -1,6 +1,6 @@
 """Saving and restoring the state of an unfinished run."""
 
-import errno
+import io
 import signal
 import threading
 import zipfile
@@ -16,15 +16,11 @@ from fewlabel.files import replacing
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as file:
-        try:
-            torch.save(state, file)
-        except RuntimeError as error:  # Its zip writer hides the system's error behind its own.
-            raise OSError(
-                getattr(error.__context__, "errno", errno.EIO),
-                str(error.__context__ or error),
-                str(path),
-            ) from error
+    # PyTorch's own writer would hide a full disk behind an error about its archive.
+    content = io.BytesIO()
+    torch.save(state, content)
+    with replacing(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:

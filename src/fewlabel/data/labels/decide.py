@@ -54,7 +54,7 @@ def decide(
     background = _background(keys, totals, space, names, palette, options)
     foreground = [key for key in keys if key != background]
     numbers: dict[Key, int] = {key: number for number, key in enumerate([background, *foreground])}
-    if space == "value" and foreground == [1, 255] and options.mask_values is None:
+    if space == "value" and _is_binary_twice(foreground, totals) and not options.mask_values:
         foreground = [max(foreground, key=lambda key: sum(key in file for file in totals.files))]
         numbers[255] = 1
     if ignored is not None:
@@ -82,7 +82,9 @@ def _by_name(tallies: Sequence[Tally], options: MaskOptions) -> Reading:
     """Ids differ from file to file, so classes are numbered in the order of their names."""
     found = {name for tally in tallies for name in (tally.names or {}).values()}
     ignored = {
-        n for n in found if (n.lower() in _IGNORE_NAMES and not options.ignore) or n == options.ignore
+        n
+        for n in found
+        if (n.lower() in _IGNORE_NAMES and not options.ignore) or n == options.ignore
     }
     ground = {n for n in found if n.lower() in _BACKGROUND_NAMES or n == options.background}
     names = sorted(found - ignored - ground)
@@ -231,9 +233,14 @@ def _ignored(
         return None
     if options.background and _parse(options.background, space) == 255:
         return None
-    if ids == [1] and not any({1, 255} <= file for file in totals.files):
-        return None  # 0/1 and 0/255 in one folder.
+    if _is_binary_twice([*ids, 255], totals):
+        return None
     return 255 if max(ids) < 255 and min(ids) <= 16 else None
+
+
+def _is_binary_twice(foreground: list[int], totals: _Totals) -> bool:
+    """Masks of 0/1 and masks of 0/255 in one folder."""
+    return foreground == [1, 255] and not any({1, 255} <= file for file in totals.files)
 
 
 def _background(

@@ -111,8 +111,7 @@ def _is_noisy(mask: Mask, codes: NDArray[Any], counts: NDArray[Any], solid: NDAr
     return len(codes) > 1 and (
         mask.lossy
         or thin >= max(3, 0.4 * len(codes))
-        or (len(codes) > 150 > codes[-1] / 2
-        and _is_smooth(mask))
+        or (len(codes) > 150 > codes[-1] / 2 and _is_smooth(mask))
     )
 
 
