@@ -6,7 +6,7 @@ from fakes import TINY
 from hypothesis import settings
 
 import fewlabel
-from fewlabel import synthetic
+from fewlabel.data import synthetic
 
 # No test may download, and tiny tensors are faster on one thread.
 os.environ |= {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}

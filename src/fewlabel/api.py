@@ -11,12 +11,12 @@ from fewlabel.errors import DataError, FewlabelError
 from fewlabel.options import DataOptions, Folders, MaskOptions
 
 if TYPE_CHECKING:
-    from fewlabel.demonstration import Demo
-    from fewlabel.evaluation import Evaluation
-    from fewlabel.inspection import Inspection
     from fewlabel.model import Model
-    from fewlabel.prediction import Predictions
-    from fewlabel.suggestion import Suggestion
+    from fewlabel.training.inspection import Inspection
+    from fewlabel.verbs.demo import Demo
+    from fewlabel.verbs.evaluate import Evaluation
+    from fewlabel.verbs.predict import Predictions
+    from fewlabel.verbs.suggest import Suggestion
 
 Place = str | PathLike[str]
 Places = Place | Iterable[Place]
@@ -44,7 +44,7 @@ def train(
     """
     started = time.monotonic()
     from fewlabel.devices import pick_device
-    from fewlabel.pipeline import Order, train_run
+    from fewlabel.verbs.train import Order, train_run
 
     order = Order(
         folders=_folders(images, masks, unlabeled, target, val_images, val_masks),
@@ -73,8 +73,8 @@ def check(
 ) -> "Inspection":
     """Run `train`'s checks and planning. With `sheet`, save a picture of overlays and of Te."""
     from fewlabel.devices import pick_device
-    from fewlabel.inspection import inspect_data
     from fewlabel.reports.check_sheet import save_sheet
+    from fewlabel.training.inspection import inspect_data
 
     folders = _folders(images, masks, unlabeled, target, val_images, val_masks)
     inspection = inspect_data(folders, _settings(**options), pick_device(device))
@@ -101,9 +101,9 @@ def predict(
     overwrite: bool = False,
     device: str | None = None,
 ) -> "Predictions":
-    """Write a mask for each image. If some fail, the rest are written and `DataError` lists them."""
+    """Write a mask for each image. `DataError` lists any that failed, after the rest."""
     from fewlabel.data.inputs import find_inputs
-    from fewlabel.prediction import Extras, predict_files
+    from fewlabel.verbs.predict import Extras, predict_files
 
     model = _model(run, device)
     sources = find_inputs(_paths(inputs), model.card.input, without=[Path(out)])
@@ -118,7 +118,7 @@ def evaluate(
     predictions: Place, truth: Place, *, tolerance: float | None = None, **options: Any
 ) -> "Evaluation":
     """Score predictions. `tolerance` is surface Dice's; `options` are those of `MaskOptions`."""
-    from fewlabel.evaluation import evaluate_folders
+    from fewlabel.verbs.evaluate import evaluate_folders
 
     return evaluate_folders(Path(predictions), Path(truth), MaskOptions(**options), tolerance)
 
@@ -132,15 +132,15 @@ def suggest(
     device: str | None = None,
 ) -> list["Suggestion"]:
     """The `n` images to label next, best first. With `out`, write draft masks for them there."""
-    from fewlabel.suggestion import suggest_for_run
+    from fewlabel.verbs.suggest import suggest_for_run
 
     return suggest_for_run(Path(run), _model(run, device), _paths(inputs), n, _path(out))
 
 
 def export(run: "Place | Model", out: Place, *, overwrite: bool = False) -> float:
     """Write one ONNX file. Returns the largest difference in probability that its check found."""
-    from fewlabel.exporting import export_onnx
-    from fewlabel.outputs import refuse_to_replace
+    from fewlabel.io.outputs import refuse_to_replace
+    from fewlabel.verbs.export import export_onnx
 
     refuse_to_replace([Path(out)], [], overwrite=overwrite)
     return export_onnx(_model(run, "cpu"), Path(out))
@@ -148,7 +148,7 @@ def export(run: "Place | Model", out: Place, *, overwrite: bool = False) -> floa
 
 def demo(out: Place = "fewlabel-demo", *, minutes: float = 0.85) -> "Demo":
     """Generate synthetic shapes, train on a few of their masks, predict, score and draw."""
-    from fewlabel.demonstration import run_demo
+    from fewlabel.verbs.demo import run_demo
 
     return run_demo(Path(out), minutes)
 

@@ -98,6 +98,7 @@ class GeometrySettings(Settings):
     scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.25)
     shift: NonNegativeFloat = 32.0
     flips: Axes = (0, 1)
+    exact: Share = 0.0
 
 
 class MildSettings(GeometrySettings):
@@ -107,6 +108,8 @@ class MildSettings(GeometrySettings):
     hue: Share = 0.1
     shuffle_channels: bool = True
     lighting: Share = 0.0
+    intensity: tuple[IntensityName, ...] = ()
+    intensity_chance: Share = 0.5
 
 
 class ExtremeSettings(GeometrySettings):
@@ -132,7 +135,6 @@ class ConsistencySettings(Settings):
     weight: NonNegativeFloat = 1.0
     ramp: tuple[Share, Share] = (0.4, 0.7)
     on_labeled: bool = True
-    temperature: PositiveFloat = 1.0
     own_statistics: bool = False
 
 
@@ -159,6 +161,7 @@ class InferenceSettings(Settings):
     tile: Size = (1024, 1024)
     overlap: Annotated[int, Field(ge=0)] = 64
     flips: Axes = ()
+    lean: float = 0.0
 
 
 class Config(Settings):

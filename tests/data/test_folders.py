@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from fakes import add_images, labels, photo, refusal, save, survey, understood
 
 import fewlabel
 from fewlabel.io import Source
-from fewlabel.outputs import output_names
+from fewlabel.io.outputs import output_names
 
 
 def pairs(folder, **options):
@@ -133,3 +135,11 @@ def test_outputs_that_would_clash_all_survive(tmp_path):
     files = ["x/a.jpg", "x/a.png", "x/b.png", "y/B.png", "x/c.png", "x/a_jpg.png"]
     sources = [Source((tmp_path / f).stem, "photo", (tmp_path / f,)) for f in files]
     assert output_names(sources) == ["a_x", "a_png", "b_x", "B_y", "c", "a_jpg"]
+
+
+@pytest.mark.parametrize("masks", [("a", "a_v2"), ("a_gt1", "a_gt10"), ("x/a.obs-one", "y/a")])
+def test_each_suffix_that_the_question_offers_picks_its_mask(tmp_path, masks):
+    add_images(tmp_path, "a.png")
+    add_masks(tmp_path / "masks", *(f"{mask}.png" for mask in masks))
+    offered = re.findall(r"--mask-suffix (\w+)", refusal(tmp_path))
+    assert [pairs(tmp_path, mask_suffix=one)["a"] for one in offered] == [[mask] for mask in masks]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
-from fewlabel import synthetic
+from fewlabel.data import synthetic
 from fewlabel.data.labels import decide, take_tally
 from fewlabel.io import Grid
 from fewlabel.io.legends import Legend

@@ -8,9 +8,9 @@ import torch
 from fakes import cli
 
 import fewlabel
-from fewlabel import exporting
 from fewlabel.config import InferenceSettings, InputSettings, NetworkSettings
 from fewlabel.model import Card, Model
+from fewlabel.verbs import export
 
 
 def test_the_file_carries_its_facts_and_no_paths(run, tmp_path):
@@ -34,7 +34,7 @@ def test_the_file_gives_predicts_probabilities_at_any_size(run, tmp_path, size, 
     card = Card(
         input=InputSettings(dimensions=len(size), channels=1, color=False),
         network=NetworkSettings(widths=(4, 8), **network),
-        inference=InferenceSettings(tile=[128] * len(size), flips=(1,)),
+        inference=InferenceSettings(tile=[128] * len(size), flips=(1,), lean=0.4),
         labels=fewlabel.load(run).card.labels,
     )
     model = Model(card, card.create_network(), torch.device("cpu"))
@@ -48,7 +48,7 @@ def test_the_file_gives_predicts_probabilities_at_any_size(run, tmp_path, size, 
 
 
 def test_a_file_that_fails_its_check_is_not_kept(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "TOLERANCE", -1)
+    monkeypatch.setattr(export, "TOLERANCE", -1)
     with pytest.raises(fewlabel.FewlabelError, match="not kept"):
         fewlabel.export(run, tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())

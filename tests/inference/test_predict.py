@@ -7,7 +7,7 @@ from fakes import cli, labels, photo, save, save_nifti, scan
 from PIL import Image
 
 import fewlabel
-from fewlabel.suggestion import pick
+from fewlabel.verbs.suggest import pick
 
 
 def test_bad_files_do_not_stop_the_batch(run, shapes, tmp_path):

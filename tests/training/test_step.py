@@ -56,6 +56,7 @@ def test_the_teacher_sees_clean_images_and_the_student_does_not():
     learner.pair.teacher.register_forward_pre_hook(lambda _, inputs: taught.extend(inputs))
     learner.pair.student.register_forward_pre_hook(lambda _, inputs: studied.extend(inputs))
     learner.step(make_batch(0), unlabeled)
+    studied = torch.cat(studied).split(4)
     assert (len(taught), len(studied)) == (2, 3)
     assert torch.equal(taught[0], unlabeled.images) and torch.equal(taught[1], studied[0])
     assert not any(torch.equal(view, clean) for view in studied[1:] for clean in taught)

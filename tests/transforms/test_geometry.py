@@ -76,9 +76,18 @@ def test_only_the_allowed_axes_are_flipped():
     assert (kept ^ flipped).all() and kept.any() and flipped.any()
 
 
+def test_exact_draws_only_rearrange_pixels():
+    images = torch.rand(16, 1, 8, 8)
+    found = draw_warp(images, GeometrySettings(rotation=180, shift=0, exact=1)).image(images)
+    torch.testing.assert_close(found.flatten(1).sort()[0], images.flatten(1).sort()[0])
+    assert not torch.allclose(found, images)
+
+
 def test_te_takes_three_intensity_operations_and_one_of_geometry():
     draw = Extreme().draw(torch.rand(400, 1, 64, 64))
-    assert (draw.chosen.sum(dim=1) == 3).all() and (draw.chosen.sum(dim=0) > 100).all()
+    assert (draw.distortion.chosen.sum(dim=1) == 3).all() and (
+        draw.distortion.chosen.sum(dim=0) > 100
+    ).all()
     grid = draw.warp.grid
     step = (grid[:, 0, 1] - grid[:, 0, 0]) * 32
     shifted = grid.mean(dim=(1, 2)).abs().amax(dim=1) > 1e-4

@@ -60,7 +60,8 @@ def demo(
     """Try everything on synthetic shapes, in about a minute."""
     done = api.demo(out)
     _show(
-        f"Dice on unseen synthetic images: {done.dice:.3f}\nPicture: {done.picture}\nReport: {done.report}"
+        f"Dice on unseen synthetic images: {done.dice:.3f}\n"
+        f"Picture: {done.picture}\nReport: {done.report}"
     )
 
 

@@ -63,7 +63,7 @@ def annotations_in(listing: Listing, problems: list[str]) -> list[MaskSource]:
 def join_channels(sources: Iterable[Source], count: int | None = None) -> list[Source]:
     """Make one image of `a_0000`, `a_0001` and so on, as nnU-Net names channels."""
     groups: dict[str, list[Source]] = defaultdict(list)
-    joined = []
+    joined: list[Source] = []
     for source in sources:
         match = source.format != "dicom" and _CHANNEL.fullmatch(source.name)
         (groups[match[1]] if match else joined).append(source)

@@ -96,5 +96,6 @@ class NameIndex:
 def difference(mask: str, image: str) -> str:
     """What a mask's name adds to its image's: an observer, a structure or a mere `mask`."""
     known = set(words(image))
-    added = [word for word in re.findall(r"[^\W_]+", mask) if not set(words(word)) <= known]
+    spelled = dict.fromkeys(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", mask)))
+    added = [word for word in spelled if word.casefold() not in known]
     return "_".join([word for word in added if identity(words(word))] or added)

@@ -12,7 +12,8 @@ from fewlabel.options import MaskOptions
 
 Layout = Callable[[Iterable[Source]], list[Source]]
 _LAYOUTS: tuple[Layout, ...] = (list, discovery.join_channels, discovery.split_series)
-_SWAPPED = "If nothing pairs, give each mask its image's name, with any suffix"
+_NO_SUFFIX = "none"
+_RENAME = "Give each mask its image's name, with any suffix"
 
 
 @dataclass
@@ -49,22 +50,34 @@ def pair_folders(
 
 def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOptions) -> Pairing:
     """The masks decide whether `a_0001` is a channel, and whether a DICOM slice stands alone."""
-    if suffix := options.mask_suffix:
-        picked = [mask for mask in masks if suffix.casefold() in mask.name.casefold()]
-        if masks and not picked:
-            return Pairing(list(images), list, problems=[f"No mask has {suffix!r} in its name."])
-        masks = picked
+    if options.mask_suffix and masks:
+        masks = _with_suffix(masks, options.mask_suffix, images)
+        if not masks:
+            problem = f"No mask has {options.mask_suffix!r} in its name."
+            return Pairing(list(images), list, problems=[problem])
     grouped = {layout: layout(images) for layout in _LAYOUTS}
     distinct = [one for one in _LAYOUTS if one is list or len(grouped[one]) != len(images)]
     pairing = min((_match(grouped[one], masks, one) for one in distinct), key=_misfit)
     if not options.skip_orphan_masks:
-        remedy = "Add the image, or pass --skip-orphan-masks" if pairing.masks else _SWAPPED
+        remedy = "Add the image, or pass --skip-orphan-masks" if pairing.masks else _RENAME
         pairing.problems += [
             f"{mask}: no image has its name. {remedy}." for mask in pairing.orphans
         ]
     if not options.merge_masks:
         pairing.problems += _several_masks(pairing)
     return pairing
+
+
+def _with_suffix(
+    masks: Sequence[MaskSource], suffix: str, images: Sequence[Source]
+) -> list[MaskSource]:
+    """Whole words come first, so that `gt1` does not also pick `gt10`."""
+    if suffix == _NO_SUFFIX:
+        known = {word for image in images for word in names.words(image.name)}
+        return [mask for mask in masks if known.issuperset(names.words(mask.name))]
+    wanted = set(names.words(suffix))
+    whole = [mask for mask in masks if wanted.issubset(names.words(mask.name))]
+    return whole or [mask for mask in masks if suffix.casefold() in mask.name.casefold()]
 
 
 def _match(images: list[Source], masks: Sequence[MaskSource], layout: Layout) -> Pairing:
@@ -95,11 +108,11 @@ def _several_masks(pairing: Pairing) -> list[str]:
         return []
     image, masks = next(iter(several.items()))
     suffixes = dict.fromkeys(names.difference(mask.name, image.name) for mask in masks)
-    picks = " or ".join(f"--mask-suffix {suffix}" for suffix in suffixes if suffix)
+    picks = " or ".join(f"--mask-suffix {suffix or _NO_SUFFIX}" for suffix in suffixes)
     return [
         f"{len(several)} of the images have several masks: {image} has "
         f"{' and '.join(map(str, masks))}. "
-        + (f"Pick one with {picks}. " if picks else "Remove all but one. ")
+        + (f"Pick one with {picks}. " if len(suffixes) > 1 else "Remove all but one. ")
         + "Or join them with --merge-masks union, or make each a class with --merge-masks classes."
     ]
 

@@ -59,7 +59,8 @@ def check_fits(header: Header, settings: InputSettings) -> None:
     )
     if header.channels != settings.channels and not convertible:
         raise FewlabelError(
-            f"it has {header.channels} channels, where the model takes {settings.channels}"
+            f"it has {header.channels} channel{'s' * (header.channels > 1)}, "
+            f"where the model takes {settings.channels}"
         )
     if settings.spacing and not header.grid.spacing:
         raise FewlabelError("it states no voxel size, and the model works at a fixed one")

@@ -59,7 +59,7 @@ def resize_labels(labels: NDArray[np.uint8], shape: Sequence[int]) -> NDArray[np
 def count_labels(labels: NDArray[np.uint8]) -> NDArray[np.int64]:
     """How often each of the 256 values occurs."""
     return (
-        torch.from_numpy(np.require(labels, requirements="CW"))
+        torch.from_numpy(np.require(labels, requirements=["C", "W"]))
         .flatten()
         .bincount(minlength=256)
         .numpy()

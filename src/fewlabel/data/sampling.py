@@ -31,9 +31,9 @@ class Sampler:
 
     def batch(self, rng: np.random.Generator, device: torch.device) -> Batch:
         """Each pool gives an equal share of the patches, however small it is."""
-        first = rng.integers(len(self.pools))
+        first = int(rng.integers(len(self.pools)))
         pools = [self.pools[(first + i) % len(self.pools)] for i in range(self.count)]
-        patches = [self._cut(pool[rng.integers(len(pool))], rng) for pool in pools]
+        patches = [self._cut(pool[int(rng.integers(len(pool)))], rng) for pool in pools]
         images, inside, labels = (
             torch.from_numpy(np.stack(part)).to(device, non_blocking=device.type == "cuda")
             for part in zip(*patches, strict=True)

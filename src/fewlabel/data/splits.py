@@ -57,11 +57,8 @@ class Patients:
         if self.pattern:
             match = self.pattern.search(name)
             # A pattern that takes the whole name says that every image stands alone.
-            return (
-                None
-                if not match or (match.groups() == () and match[0] == name)
-                else match[match.lastindex or 0]
-            )
+            alone = match is None or (match[0] == name and not match.lastindex)
+            return match[match.lastindex or 0] if match and not alone else None
         if not _NO_ONE.fullmatch(in_header):
             return in_header
         found = next((match for rule in _NAME_RULES if (match := rule.search(name))), None)

@@ -173,4 +173,4 @@ def _describe_classes(
             "If it is a class, pass --ignore none."
         )
     if noisy := sum(tally.noisy for one in tallied.values() for tally in one.tallies):
-        survey.notes.append(f"{noisy} masks have soft or noisy edges, snapped to the classes.")
+        survey.notes.append(f"Soft or noisy edges are snapped in {noisy} of the masks.")

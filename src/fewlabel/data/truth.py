@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from fewlabel.data import names
 from fewlabel.data.cases import Case
-from fewlabel.data.labels import Label, Reading, Scheme
+from fewlabel.data.labels import Reading, Scheme
+from fewlabel.data.labels.named import named_reading
+from fewlabel.data.labels.scheme import check_count
 from fewlabel.data.placement import place
-from fewlabel.errors import FewlabelError
 from fewlabel.io import Header
 from fewlabel.io.formats import blaming
 from fewlabel.io.masks import Mask, MaskSource
-from fewlabel.limits import IGNORED, MAX_CLASSES
+from fewlabel.limits import IGNORED
 from fewlabel.options import MaskOptions
 
 
@@ -36,10 +37,7 @@ class Truth:
 
     @property
     def scheme(self) -> Scheme:
-        if not self.structures:
-            return self.reading.scheme
-        labels = (Label(name=n, value=i) for i, n in enumerate(["background", *self.structures]))
-        return Scheme(classes=tuple(labels), named=True)
+        return (named_reading(self.structures) if self.structures else self.reading).scheme
 
     def labels(self, case: Case) -> NDArray[np.uint8]:
         """Where several masks overlap, the later name wins."""
@@ -47,7 +45,7 @@ class Truth:
         for source in case.masks:
             labels = self.reading.labels(read_placed(source, case.header, self.options))
             if self.structures:
-                labels[_drawn(labels)] = self.class_of(source, case)
+                labels[is_drawn(labels)] = self.class_of(source, case)
             merged = labels if merged is None else np.where(labels > 0, labels, merged)
         assert merged is not None
         if self.by_drawn_slices and merged.ndim == 3:
@@ -62,8 +60,7 @@ def find_structures(cases: Sequence[Case], options: MaskOptions) -> tuple[str, .
     if options.merge_masks != "classes":
         return ()
     found = sorted({_structure(source, case) for case in cases for source in case.masks})
-    if len(found) > MAX_CLASSES:
-        raise FewlabelError(f"The masks name {len(found)} classes; the limit is {MAX_CLASSES}.")
+    check_count(len(found))
     return tuple(found)
 
 
@@ -71,12 +68,12 @@ def _structure(source: MaskSource, case: Case) -> str:
     return names.difference(source.name, case.image.name).casefold() or "foreground"
 
 
-def _drawn(labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def is_drawn(labels: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return (labels != 0) & (labels != IGNORED)
 
 
-def _slices_drawn(drawn: NDArray[Any]) -> list[NDArray[np.bool_]]:
-    across = drawn.any(axis=2)
+def _slices_drawn(drawn: NDArray[Any]) -> list[Any]:
+    across: Any = drawn.any(axis=2)
     return [across.any(axis=1), across.any(axis=0), drawn.any(axis=(0, 1))]
 
 
@@ -89,6 +86,6 @@ def looks_sparse(codes: NDArray[Any]) -> bool:
 
 def _ignore_empty_slices(labels: NDArray[np.uint8]) -> None:
     """The slices run along the axis on which the fewest are drawn."""
-    slices = _slices_drawn(_drawn(labels))
+    slices = _slices_drawn(is_drawn(labels))
     axis = int(np.argmin([drawn.sum() for drawn in slices]))
     np.moveaxis(labels, axis, 0)[~slices[axis]] = IGNORED

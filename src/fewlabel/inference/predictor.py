@@ -54,16 +54,24 @@ class Predictor:
         images = to_unit_range(tile.to(device)).reshape(1, -1, *size)
         padding = [amount for side in reversed(size) for amount in (0, -side % self._multiple)]
         images = F.pad(images, padding, mode="replicate")
-        total = self._softmax(images)
-        for axis in self.settings.flips:
-            total += self._softmax(images.flip(axis + 2)).flip(axis + 2)
-        total /= 1 + len(self.settings.flips)
-        return total[0, :, *map(slice, size)].reshape(-1, *tile.shape[1:])
+        with autocast(device, self.precision):
+            total = average_views(self.network, images, self.settings)
+        unpadded = (slice(None), *(slice(side) for side in size))
+        return total[0][unpadded].reshape(-1, *tile.shape[1:])
 
-    def _softmax(self, images: Tensor) -> Tensor:
-        with autocast(images.device, self.precision):
-            logits = self.network(images)
-        return logits.float().softmax(dim=1)
+
+def average_views(network: nn.Module, images: Tensor, settings: InferenceSettings) -> Tensor:
+    """Probabilities over the image and its mirrorings, with the background's logit lowered."""
+
+    def view(*axes: int) -> Tensor:
+        logits = network(images.flip(axes) if axes else images).float()
+        logits[:, 0] -= settings.lean
+        return logits.softmax(dim=1).flip(axes) if axes else logits.softmax(dim=1)
+
+    total = view()
+    for axis in settings.flips:
+        total += view(axis + 2)
+    return total.div_(1 + len(settings.flips))
 
 
 def _most_likely(maps: Tensor) -> Tensor:

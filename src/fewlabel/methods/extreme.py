@@ -1,7 +1,5 @@
 """Extreme Consistency (Fotedar, Tajbakhsh, Ananth and Ding, 2020)."""
 
-from torch import Tensor
-
 from fewlabel.data.batch import Batch
 from fewlabel.methods.base import Method
 from fewlabel.transforms import Extreme
@@ -12,23 +10,22 @@ class ExtremeConsistency(Method):
 
     uses_unlabeled = True
 
-    def term(self, labeled: Batch, unlabeled: Batch) -> Tensor:
+    def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Batch]:
         unlabeled = self.taught(unlabeled)
         if not self.config.consistency.on_labeled:
             # The true masks stand in for a teacher's pass that only mixing would need.
-            return self.disagreement(unlabeled, donors=labeled)
+            return [self.distorted(unlabeled, donors=labeled)]
         labeled = self.taught(labeled)
-        on_labeled = self.disagreement(labeled, donors=unlabeled)
-        return on_labeled + self.disagreement(unlabeled, donors=labeled)
+        return [
+            self.distorted(labeled, donors=unlabeled),
+            self.distorted(unlabeled, donors=labeled),
+        ]
 
     def taught(self, batch: Batch) -> Batch:
         """The batch with the teacher's prediction as its labels."""
-        outputs = self.pair.teach(batch.images)
-        belief = self.task.belief(outputs, batch.inside, self.config.consistency.temperature)
-        return batch._replace(labels=belief)
+        return batch._replace(labels=self.task.belief(self.pair.teach(batch.images), batch.inside))
 
-    def disagreement(self, batch: Batch, donors: Batch) -> Tensor:
+    def distorted(self, batch: Batch, donors: Batch) -> Batch:
         draw = Extreme(self.config.extreme).draw(batch.images)
-        distorted = draw.image(batch.images, donors.images)
-        outputs = self.pair.study(distorted, own_statistics=self.config.consistency.own_statistics)
-        return self.task.loss(outputs, self.task.move(batch.labels, donors.labels, draw))
+        target = self.task.move(batch.labels, donors.labels, draw)
+        return batch._replace(images=draw.image(batch.images, donors.images), labels=target)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -14,6 +15,18 @@ from fewlabel.networks.layers import Layers
 def width_at(stride: int, widths: tuple[int, ...]) -> int:
     """`widths` lists strides 1, 2, 4 and so on. Its last entry serves all coarser ones."""
     return widths[min(stride.bit_length(), len(widths)) - 1]
+
+
+def is_transformer(encoder: str) -> bool:
+    return encoder.startswith(("vit_", "deit"))
+
+
+def coarsest_stride(settings: NetworkSettings) -> int:
+    """What an input's sides must be multiples of. Known without importing timm for the usual."""
+    if settings.encoder.startswith(("plain", "resnet")):
+        return 2**settings.stages
+    with torch.random.fork_rng(devices=[]):
+        return _create_backbone(3, settings, pretrained=False).feature_info.reduction()[-1]
 
 
 class PlainEncoder(nn.Module):
@@ -70,7 +83,7 @@ def _create_backbone(inputs: int, settings: NetworkSettings, pretrained: bool) -
     if ":" in name or not timm.is_model(name):
         raise FewlabelError(f"Setting network.encoder: timm has no model named {name!r}.")
     options: dict[str, Any] = {"features_only": True, "in_chans": inputs}
-    if name.startswith(("vit_", "deit")):
+    if is_transformer(name):
         # All of a transformer's blocks share one stride, so only the last one is decoded.
         options |= {"out_indices": (settings.stages - 1,), "dynamic_img_size": True}
     else:

@@ -47,7 +47,7 @@ class Segmenter(nn.Module):
         self.head = layers.conv(self.decoder.width, classes, 1, bias=True)
         self.multiple = strides[-1]
         self.layout = channels_last(dimensions)
-        self.to(memory_format=self.layout)  # type: ignore[call-overload]
+        self.to(memory_format=self.layout)
 
     def forward(self, images: Tensor) -> Tensor:
         size = tuple(images.shape[2:])

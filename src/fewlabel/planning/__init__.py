@@ -1,4 +1,4 @@
-"""From the data, the device and the budget to a full configuration, with a reason for each choice."""
+"""From the data, the device and the budget to a full configuration, with reasons."""
 
 from fewlabel.planning.plan import Plan
 from fewlabel.planning.planner import make_plan

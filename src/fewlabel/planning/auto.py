@@ -1,66 +1,170 @@
-"""The default recipe."""
+"""The default recipe. Each rule reads the data's measurements, never its names."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
-from fewlabel.planning import inputs
+from fewlabel.networks.encoders import coarsest_stride, is_transformer
+from fewlabel.planning import augmentation, inputs
 from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
 
-SCAN_OPERATIONS = ("gamma", "bias", "blur", "noise", "contrast", "brightness", "equalize")
+# In working pixels. Structures thinner than FINE need the full resolution at the output,
+# and those thicker than WIDE need the context of the encoder's deepest stages.
+FINE, WIDE = 12, 20
+RARE_SHARE = 0.01
+LONG_MINUTES = 20
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The typical image at the working resolution, and the thickness of its classes there."""
+
+    shape: NDArray[Any]
+    thinnest: float
+    thickest: float
 
 
 def plan(draft: Draft, profile: Profile, device: torch.device) -> None:
-    large = device.type == "cuda"
-    inputs.plan_resolution(draft, profile, (256 if large else 128) // (profile.dimensions - 1))
-    config = draft.config
-    shape = np.median([working_shape(grid, config.input) for grid in profile.grids], axis=0)
-    shape = shape[config.input.by_slices :]
-    if len(shape) == 3:
-        draft.choose(
-            "3D",
-            network={
-                "encoder": "plain",
-                "stages": 3,
-                "widths": (16, 32, 64),
-                "decoder": "light",
-                "dropout": 0,
-            },
-            sampling={
-                "patch": np.clip(8 * np.floor(shape / 8), 16, 40).astype(int).tolist(),
-                "labeled": 2,
-                "unlabeled": 2,
-                "margin": 1.2,
-                "foreground": 0.3,
-            },
-            inference={"tile": (96, 96, 96), "overlap": 16},
-        )
-    else:
-        draft.choose(
-            "2D",
-            network={
-                "encoder": "resnet18.a1_in1k",
-                "weights": "hub",
-                "stages": 3,
-                "widths": (16, 32, 48, 64, 96),
-                "decoder": "light",
-                "dropout": 0,
-            },
-            sampling={
-                "patch": np.clip(16 * np.floor(shape / 16), 16, 96).astype(int).tolist(),
-                "labeled": 4,
-                "unlabeled": 4,
-                "margin": 1.3,
-                "foreground": 0.3,
-            },
-        )
+    gpu = device.type == "cuda"
+    flat = draft.config.input.network_dimensions == 2
+    inputs.plan_resolution(draft, profile, (128 if flat else 64) * (2 if gpu else 1))
+    scene = _scene(draft, profile)
+    (_plan_2d_network if flat else _plan_3d_network)(draft, scene, gpu)
+    _plan_patches(draft, profile, scene, gpu)
+    augmentation.plan(draft, profile, fine=scene.thinnest < FINE)
+    _plan_learning(draft, gpu)
+    _plan_inference(draft, scene, gpu)
+
+
+def _scene(draft: Draft, profile: Profile) -> Scene:
+    settings = draft.config.input
+    shape = np.median([working_shape(grid, settings) for grid in profile.grids], axis=0)
+    shape = shape[settings.by_slices :]
+    thickness = [share * shape.max() for share in inputs.thicknesses(profile)] or [0.0]
+    return Scene(shape, min(thickness), max(thickness))
+
+
+def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
+    wide = scene.thickest >= WIDE
     draft.choose(
-        "x",
-        mild=dict(shift=0, shuffle_channels=False, hue=0.03, saturation=0.2, lighting=0.25),
-        extreme=dict(shift=8),
-        loss=dict(cross_entropy=1),
-        consistency=dict(ramp=(0.2, 0.4), on_labeled=False, own_statistics=True, temperature=0.5),
-        teacher=dict(horizon=0.03),
-        optimizer=dict(rate=3e-3, weight_decay=0.01, warmup=0.03, schedule="cosine"),
+        "a pretrained encoder, "
+        + ("whole for wide structures" if wide else "cut short for thin ones"),
+        network={
+            "encoder": "resnet34.a1_in1k" if gpu else "resnet18.a1_in1k",
+            "weights": "hub",
+            "stages": (5 if wide else 4 if gpu else 3),
+        },
+    )
+    encoder = draft.config.network.encoder
+    if is_transformer(encoder):
+        draft.choose(
+            "a transformer is used whole, and forgets its pretraining at a convolution's rate",
+            network={"stages": 12},
+            optimizer={"encoder_rate": 0.02},
+        )
+    elif not encoder.startswith(("resnet", "plain")):
+        draft.choose(
+            "most encoders have four stages, and need a lower rate than a ResNet",
+            network={"stages": 4},
+            optimizer={"encoder_rate": 0.07},
+        )
+    elif wide and draft.config.network.weights != "none":
+        draft.choose("deep pretrained stages change slowly", optimizer={"encoder_rate": 0.3})
+    draft.choose(
+        f"a light decoder, down to what structures of {scene.thinnest:.0f} px need",
+        network={
+            "decoder": "light",
+            "widths": (32, 48, 64, 96, 128) if gpu else (16, 32, 48, 64, 96),
+            "output_stride": 1 if scene.thinnest < FINE else 2 if scene.thinnest < 2 * FINE else 4,
+            "dropout": 0.0,
+        },
+    )
+
+
+def _plan_3d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
+    small = scene.shape.max() <= 64
+    draft.choose(
+        f"a 3D U-Net for volumes of {' × '.join(f'{side:.0f}' for side in scene.shape)} voxels",
+        network={
+            "encoder": "plain",
+            "stages": 3 if small else 4,
+            "widths": (32, 64, 128, 256) if gpu else (16, 32, 64, 96),
+            "decoder": "light",
+            "output_stride": 1 if small or gpu or scene.thinnest < FINE / 2 else 2,
+            "dropout": 0.0,
+        },
+    )
+
+
+def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> None:
+    config, flat = draft.config, len(scene.shape) == 2
+    step = coarsest_stride(config.network)
+    if flat:
+        largest = np.clip(4 * scene.thickest, 96, 160) * (2 if gpu else 1)
+    else:
+        largest = 128 if gpu else 48 if scene.shape.max() <= 64 else 64
+    patch = step * np.maximum(np.round(np.minimum(scene.shape, largest) / step), 2)
+    whole = bool((patch >= scene.shape - step).all())
+    count = (4 if flat else 2) * (4 if gpu and flat else 1)
+    if (config.budget.minutes or 0) >= LONG_MINUTES and not gpu:
+        count *= 2
+    draft.choose(
+        "images are seen whole" if whole else "patches give the structures enough context",
+        sampling={
+            "patch": patch.astype(int).tolist(),
+            "labeled": count,
+            "unlabeled": count,
+            "margin": 1.0 if whole else 1.3,
+        },
+        loss={"per_image": whole and flat and not profile.survey.empty and not profile.by_slices},
+    )
+    rarest = min(size.share for size in profile.survey.sizes[1:])
+    draft.choose(
+        f"the rarest class fills {rarest:.2%} of the pixels",
+        sampling={"foreground": 0.6 if rarest < RARE_SHARE else 0.3},
+    )
+
+
+def _plan_learning(draft: Draft, gpu: bool) -> None:
+    draft.choose(
+        "Dice plus cross-entropy under AdamW, with a cosine that ends with the budget",
+        loss={"cross_entropy": 1.0},
+        optimizer={
+            "rate": 1e-3 if gpu else 3e-3,
+            "weight_decay": 0.01,
+            "warmup": 0.03,
+            "schedule": "cosine",
+        },
+        validation={"rounds": 12, "tolerance": 0.02},
+    )
+    draft.choose(
+        "consistency on unlabelled images only, once the teacher has learned the labels",
+        consistency={"ramp": (0.2, 0.4), "on_labeled": False},
+        teacher={"horizon": 0.03},
+    )
+
+
+def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
+    config = draft.config
+    tile, overlap = config.inference.tile, 64
+    if is_transformer(config.network.encoder) or config.network.norm == "group":
+        # These look at a whole tile at once, so they must get the size that they know.
+        tile, overlap = config.sampling.patch, min(config.sampling.patch) // 4
+    elif len(scene.shape) == 3:
+        tile, overlap = (64, 160, 160), 16
+    if scene.thinnest < FINE and len(scene.shape) == 2:
+        draft.choose(
+            "the threshold that maximises Dice is half of Dice, so near 0.4 for thin structures",
+            inference={"lean": 0.4},
+        )
+    cheap = gpu or math.prod(scene.shape) <= 2**22
+    draft.choose(
+        "mirrored views are averaged" if cheap else "the images are too large to predict twice",
+        inference={"tile": tile, "overlap": overlap, "flips": config.mild.flips if cheap else ()},
     )

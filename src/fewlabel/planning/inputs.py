@@ -60,14 +60,17 @@ def _window(profile: Profile, channel: int) -> dict[str, float]:
     return {"channel": channel, "low": round(low - context), "high": round(high + context)}
 
 
-def thinnest(profile: Profile, *, relative: bool = False) -> float:
-    """The typical thickness of the thinnest class, or its share of the image's longer side."""
+def thicknesses(profile: Profile, *, absolute: bool = False) -> list[float]:
+    """For each class, how thick its thinner instances are, as a share of the longer side."""
     by_class: dict[int, list[float]] = {}
     for sample in profile.labeled:
-        side = _longer_side(profile, sample.case.header.grid) if relative else 1
+        grid = sample.case.header.grid
+        steps = grid.spacing if profile.measured and grid.spacing else 1
+        lengths = profile.turned(grid, tuple(np.multiply(grid.shape, steps)))
+        side = 1 if absolute else max(lengths[profile.by_slices :])
         for label, structure in sample.structures.items():
             by_class.setdefault(label, []).append(structure.thickness / side)
-    return min((float(np.quantile(found, 0.25)) for found in by_class.values()), default=0.0)
+    return [float(np.quantile(found, 0.25)) for found in by_class.values()]
 
 
 def _longer_side(profile: Profile, grid: Grid) -> int:
@@ -82,7 +85,7 @@ def plan_resolution(draft: Draft, profile: Profile, smallest_side: int) -> None:
         _plan_spacing(draft, profile, smallest_side)
         return
     side = float(np.median([_longer_side(profile, grid) for grid in profile.grids]))
-    thickness = thinnest(profile, relative=True) * side
+    thickness = min(thicknesses(profile), default=0) * side
     factor = max(ENOUGH_THICKNESS / thickness, smallest_side / side) if thickness else 1
     reason = f"the thinnest structure is {thickness:.0f} px thick in images of {side:.0f} px"
     if factor > 0.8:
@@ -110,7 +113,7 @@ def _plan_spacing(draft: Draft, profile: Profile, smallest_side: int) -> None:
     spacings = np.array([profile.turned(grid, grid.spacing or ()) for grid in profile.grids])
     shapes = np.array([profile.turned(grid, grid.shape) for grid in profile.grids])
     extent = np.median(spacings * shapes, axis=0)[profile.by_slices :].max()
-    thickness = thinnest(profile)
+    thickness = min(thicknesses(profile, absolute=True), default=0)
     coarsest = min(thickness / ENOUGH_THICKNESS, extent / smallest_side)
     usual = np.median(spacings, axis=0)
     spacing = np.where(coarsest > 1.25 * usual, coarsest, usual)

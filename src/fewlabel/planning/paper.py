@@ -15,11 +15,11 @@ def plan(draft: Draft, profile: Profile) -> None:
             "the paper's schedule for a domain shift",
             consistency={"weight": 0.1, "ramp": (0.0, 0.3)},
         )
+    large = min(inputs.thicknesses(profile), default=0) * SIDE > 2 * inputs.ENOUGH_THICKNESS
     if profile.dimensions == 3:
         inputs.plan_resolution(draft, profile, SIDE)
-    elif inputs.thinnest(profile, relative=True) * SIDE > 2 * inputs.ENOUGH_THICKNESS:
-        if not draft.is_given("input", "scale"):
-            draft.choose("large structures are seen whole", input={"longer_side": SIDE})
+    elif large and not draft.is_given("input", "scale"):
+        draft.choose("large structures are seen whole", input={"longer_side": SIDE})
     if draft.config.input.network_dimensions == 3:
         sides = np.median([profile.turned(grid, grid.shape) for grid in profile.grids], axis=0)
         patch = np.clip(16 * np.ceil(sides / 16), 32, 64).astype(int).tolist()

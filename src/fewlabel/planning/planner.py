@@ -18,7 +18,9 @@ DEFAULT_MINUTES = 10.0
 
 def make_plan(survey: Survey, device: torch.device, given: dict[str, Any]) -> Plan:
     """`given` holds the user's own settings, nested as in `config.toml`."""
-    draft, profile = Draft(given), profile_data(survey)
+    draft = Draft(given)
+    sliced = draft.config.input.by_slices if draft.is_given("input", "by_slices") else None
+    profile = profile_data(survey, sliced)
     preset = draft.config.preset
     find_method(draft.config.method)
     if "budget" not in given:

@@ -12,7 +12,7 @@ from fewlabel.data.cases import Case, largest_of
 from fewlabel.data.preparation import Orientation, planes_of, sample_values
 from fewlabel.data.resampling import count_labels
 from fewlabel.data.survey import Survey
-from fewlabel.data.truth import Truth
+from fewlabel.data.truth import Truth, is_drawn
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Grid, read_raster
 from fewlabel.workers import attempt_all
@@ -45,21 +45,17 @@ class Sample:
 
 @dataclass(frozen=True)
 class Profile:
-    """`grids` are the labelled training images'."""
+    """`grids` are the labelled training images'. If `measured`, lengths are in millimetres."""
 
     survey: Survey
     grids: list[Grid]
     samples: list[Sample]
     by_slices: bool
+    measured: bool
 
     @property
     def dimensions(self) -> int:
         return len(self.grids[0].shape)
-
-    @property
-    def measured(self) -> bool:
-        """Whether lengths are in millimetres."""
-        return self.dimensions == 3 and all(case.header.grid.spacing for case in self.survey.cases)
 
     @property
     def labeled(self) -> list[Sample]:
@@ -69,7 +65,7 @@ class Profile:
         return Orientation.of(grid, thick_first=self.by_slices).arrange(per_axis)
 
 
-def profile_data(survey: Survey) -> Profile:
+def profile_data(survey: Survey, by_slices: bool | None = None) -> Profile:
     """A file that cannot be decoded is passed over here, and reported by the full pass."""
     truth = survey.truth
     assert truth
@@ -77,7 +73,9 @@ def profile_data(survey: Survey) -> Profile:
     grids = [case.header.grid for case in labeled or survey.cases]
     ratios = [max(grid.spacing) / np.median(grid.spacing) if grid.spacing else 1 for grid in grids]
     shallow = np.median([min(grid.shape) for grid in grids]) < 8
-    by_slices = len(grids[0].shape) == 3 and bool(np.median(ratios) >= THICK_SLICES or shallow)
+    if by_slices is None:
+        by_slices = bool(np.median(ratios) >= THICK_SLICES or shallow)
+    by_slices &= len(grids[0].shape) == 3
     measured = len(grids[0].shape) == 3 and all(case.header.grid.spacing for case in survey.cases)
     count = int(np.clip(SAMPLE_VALUES // largest_of(survey.cases), 3, SAMPLE_CASES))
     target = [case for case in survey.cases if case.role == "target"]
@@ -87,7 +85,7 @@ def profile_data(survey: Survey) -> Profile:
         lambda case: _sample(case, truth, by_slices, measured), chosen, largest=largest_of(chosen)
     )
     samples = [sample for _, sample in results if not isinstance(sample, FewlabelError)]
-    return Profile(survey, grids, samples, by_slices)
+    return Profile(survey, grids, samples, by_slices, measured)
 
 
 def _spread(cases: Sequence[Case], count: int) -> list[Case]:
@@ -103,7 +101,7 @@ def _sample(case: Case, truth: Truth, by_slices: bool, measured: bool) -> Sample
         return Sample(case, colorful, values, [], {})
     labels = truth.labels(case)
     present = np.flatnonzero(count_labels(labels)[1:-1]) + 1
-    drawn = np.flatnonzero((labels != 0) & (labels != 255))
+    drawn = np.flatnonzero(is_drawn(labels))
     places = np.unravel_index(drawn[:: len(drawn) // 20_000 + 1], labels.shape)
     turn = Orientation.of(grid, thick_first=by_slices)
     spacing = turn.arrange(grid.spacing) if measured and grid.spacing else (1.0,) * labels.ndim

@@ -17,10 +17,10 @@ from fewlabel.data.truth import Truth
 from fewlabel.devices import seed_device
 from fewlabel.errors import FewlabelError
 from fewlabel.files import replacing
-from fewlabel.inspection import Inspection
 from fewlabel.io import read_raster
 from fewlabel.io.formats import blaming
 from fewlabel.reports import pictures
+from fewlabel.training.inspection import Inspection
 from fewlabel.transforms import Extreme
 
 COLUMNS, SIDE = 6, 240
@@ -48,7 +48,8 @@ def save_sheet(inspection: Inspection, path: Path) -> None:
 
 
 def _draw(cases: list[Case], truth: Truth, config: Config) -> Image.Image:
-    overlays, patches = [], []
+    overlays = []
+    patches: list[torch.Tensor] = []
     for case in cases[:: max(1, len(cases) // COLUMNS)][:COLUMNS]:
         raster = read_raster(case.image)
         turn = Orientation.of(case.header.grid, thick_first=config.input.by_slices)

@@ -13,13 +13,13 @@ from PIL import Image
 from fewlabel.console import duration
 from fewlabel.data.cache import Item
 from fewlabel.data.cases import Case
-from fewlabel.inspection import Inspection
 from fewlabel.io import read_raster
 from fewlabel.model import Model
 from fewlabel.reports import pictures, verdict
 from fewlabel.reports.text import ROLE_NAMES
 from fewlabel.tasks.overlap import case_dice
 from fewlabel.training.health import Round
+from fewlabel.training.inspection import Inspection
 from fewlabel.training.result import Result
 
 SHOWN_AT_EACH_END = 3

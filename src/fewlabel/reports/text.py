@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from fewlabel.evaluation import Evaluation
-    from fewlabel.inspection import Inspection
+    from fewlabel.training.inspection import Inspection
+    from fewlabel.verbs.evaluate import Evaluation
 
 ROLE_NAMES = {
     "labeled": "labelled",
@@ -64,14 +64,14 @@ def describe_data(inspection: "Inspection", *, pairs: bool = False) -> str:
         parts.append(table([("Class", "Value", "Masks", "Share of pixels"), *rows]))
     if facts["notes"]:
         parts.append("\n".join(f"Note: {note}" for note in facts["notes"]))
-    if inspection.plan:
+    if inspection.plan and not inspection.problems:
         lines = [f"  {choice}\n      {choice.reason}" for choice in inspection.plan.choices]
         parts.append("\n".join(["Plan:", *lines]))
     return "\n\n".join(parts) + "\n"
 
 
 def describe_evaluation(evaluation: "Evaluation") -> str:
-    from fewlabel.evaluation import METRICS
+    from fewlabel.verbs.evaluate import METRICS
 
     units = " or ".join(sorted({score.unit for score in evaluation.scores})) or "px"
     header = (

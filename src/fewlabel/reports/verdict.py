@@ -33,7 +33,7 @@ class Estimate:
 
 
 def estimate(values: Sequence[tuple[int, float]], lowest: float = 0.0) -> Estimate:
-    """From (patient, value). Student's t over patients, since one patient's images move together."""
+    """From (patient, value). Student's t over patients, whose own images move together."""
     from scipy.special import stdtrit
 
     mean = fmean(value for _, value in values)
@@ -81,9 +81,8 @@ def verdict(result: Result, names: Sequence[str], *, shifted: bool) -> list[str]
         ]
     else:
         dice = scores(result, names)[0][1]
-        lines = [
-            f"Validation Dice {dice.describe()} on {dice.cases} held-out image{'s' * (dice.cases > 1)}."
-        ]
+        images = f"{dice.cases} held-out image{'s' * (dice.cases > 1)}"
+        lines = [f"Validation Dice {dice.describe()} on {images}."]
         if result.shipped_step != result.steps and not result.collapsed:
             lines.append("These images also chose the checkpoint, so the figure is a little high.")
         if shifted:

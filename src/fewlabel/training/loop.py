@@ -29,7 +29,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 60.0
 CLOSING_SECONDS = 1.5  # For saving the model and leaving the interpreter.
 
 
-class Tally:
+class LossMeans:
     """Sums of the losses since the last round, kept on the device."""
 
     def __init__(self) -> None:
@@ -42,10 +42,10 @@ class Tally:
             self.counts[name] += 1
 
     def take(self) -> dict[str, float]:
-        means = {name: float(total) / self.counts[name] for name, total in self.sums.items()}
+        taken = {name: float(total) / self.counts[name] for name, total in self.sums.items()}
         self.sums.clear()
         self.counts.clear()
-        return means
+        return taken
 
 
 @dataclass
@@ -63,14 +63,14 @@ class Loop:
         clock = self._restore(started)
         if clock.overruns:
             say("Getting ready took most of the budget, so this run will overrun it.")
-        rounds, tally = self.learner.config.validation.rounds, Tally()
+        rounds, means = self.learner.config.validation.rounds, LossMeans()
         saved = time.monotonic()
         with deferred_signals() as signals, progress_bar("Training", clock.progress) as show:
             while clock.progress < 1 or not self.reviewer.rounds:
                 before = clock.progress
-                tally.add(self._step(before))
+                means.add(self._step(before))
                 if math.floor(clock.advance(self.step) * rounds) > self._rounds_done(rounds):
-                    self._review(tally.take(), clock)
+                    self._review(means.take(), clock)
                 show(clock.progress, self._remark())
                 if signals or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
                     self._save(clock)

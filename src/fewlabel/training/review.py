@@ -57,7 +57,7 @@ class Reviewer:
         self.val = corpus.items["val"]
         items, patch, rng = corpus.items, config.sampling.patch, np.random.default_rng(0)
         pool = items["target"] or items["unlabeled"] or items["labeled"]
-        self.probes = [
+        self.labeled, self.pool = [
             [sampler.batch(rng, device) for _ in range(PROBE_BATCHES)]
             for sampler in (
                 Sampler([items["labeled"]], patch, config.sampling.labeled, True, foreground=1),
@@ -70,7 +70,7 @@ class Reviewer:
         self.watched = 0
 
     def review(self, facts: Round, clock: Clock) -> Round:
-        now = facts | health.measure(self.pair, *self.probes, classes=len(self.names))  # type: ignore[call-arg]
+        now = facts | health.measure(self.pair, self.labeled, self.pool, len(self.names))
         now["drained"] = health.drained(now, self.rounds)
         now["warnings"] = health.warnings_of(now, self.names[1:])
         now["val_dice"] = self._validate(clock) if self.val else None

@@ -2,32 +2,26 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-from fewlabel.config import ExtremeSettings, IntensityName
-from fewlabel.transforms.draws import choose, spread
+from fewlabel.config import ExtremeSettings
+from fewlabel.transforms.distortion import Distortion, draw_distortion
+from fewlabel.transforms.draws import choose
 from fewlabel.transforms.geometry import Warp, draw_warp
-from fewlabel.transforms.intensity import OPERATIONS
 from fewlabel.transforms.mixing import Mix, draw_mix
 
 
 @dataclass(frozen=True)
 class ExtremeDraw:
-    """One draw of Te. `chosen` is (images, operations), in the order of `amounts`."""
+    """One draw of Te."""
 
-    amounts: dict[IntensityName, Tensor]
-    chosen: Tensor
+    distortion: Distortion
     warp: Warp
     mix: Mix
 
     def image(self, images: Tensor, donors: Tensor | None = None) -> Tensor:
         """Without `donors`, nothing is mixed in."""
-        # Every operation runs on the whole batch, so that shapes never depend on the draw.
-        for index, (name, amount) in enumerate(self.amounts.items()):
-            changed = OPERATIONS[name].apply(images, amount)
-            images = torch.lerp(images, changed, spread(self.chosen[:, index], images).float())
-        images = self.warp.image(images)
+        images = self.warp.image(self.distortion.image(images))
         return images if donors is None else self.mix.paste(images, donors)
 
     def target(self, maps: Tensor, donors: Tensor | None = None) -> Tensor:
@@ -44,12 +38,10 @@ class Extreme:
 
     def draw(self, images: Tensor) -> ExtremeDraw:
         settings = self.settings
-        names = [name for name in OPERATIONS if name in settings.intensity]
         moves = choose(images, settings.geometry_count, len(settings.geometry))
         active = {name: moves[:, index] for index, name in enumerate(settings.geometry)}
         return ExtremeDraw(
-            amounts={name: OPERATIONS[name].draw(images) for name in names},
-            chosen=choose(images, settings.intensity_count, len(names)),
+            distortion=draw_distortion(images, settings.intensity, settings.intensity_count),
             warp=draw_warp(images, settings, active=active),
             mix=draw_mix(images, settings.mix_chance, settings.mix_size),
         )

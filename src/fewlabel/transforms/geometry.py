@@ -60,6 +60,11 @@ def draw_warp(
     angles = gated("rotation", uniform(images, -turn, turn, math.comb(dimensions, 2)))
     zoom = 1 + gated("scale", uniform(images, *settings.scale, 1) - 1)
     shift = gated("shift", uniform(images, -settings.shift, settings.shift, dimensions))
+    if settings.exact:
+        # Quarter turns and whole pixels need no interpolation, which would blur fine structures.
+        exact = uniform(images, 0, 1, 1) < settings.exact
+        angles = torch.where(exact, (angles / (math.pi / 2)).round() * (math.pi / 2), angles)
+        zoom, shift = torch.where(exact, 1, zoom), torch.where(exact, shift.round(), shift)
     coins = gated("flip", uniform(images, 0, 1, dimensions)) > 0.5
     flipped = torch.stack([coins[:, i] & (i in settings.flips) for i in range(dimensions)], dim=1)
     linear = _rotation(angles, dimensions) * ((1 - 2 * flipped.float()) / zoom)[:, None]

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from fewlabel.config import MildSettings
 from fewlabel.transforms import intensity
+from fewlabel.transforms.distortion import Distortion, draw_distortion
 from fewlabel.transforms.draws import spread, uniform
 from fewlabel.transforms.geometry import Warp, draw_warp
 
@@ -19,6 +20,7 @@ class MildDraw:
     hue_and_saturation: Tensor | None
     channel_order: Tensor | None
     lighting: Tensor | None
+    distortion: Distortion
 
     def image(self, images: Tensor) -> Tensor:
         images = self.warp.image(images)
@@ -31,7 +33,7 @@ class MildDraw:
             exponent, contrast, gain = self.lighting.unbind(dim=1)
             images = intensity.contrast(intensity.gamma(images, exponent), contrast)
             images = intensity.brightness(images, gain).clamp(0, 1)
-        return images
+        return self.distortion.image(images)
 
     def target(self, maps: Tensor) -> Tensor:
         """Move one-hot masks or probabilities with the image."""
@@ -57,4 +59,7 @@ class Mild:
             order = uniform(images, 0, 1, 3).argsort(dim=1)
         if settings.lighting:
             lighting = uniform(images, -settings.lighting, settings.lighting, 3).exp()
-        return MildDraw(draw_warp(images, settings, size=size), tint, order, lighting)
+        warp = draw_warp(images, settings, size=size)
+        output = images.new_empty(*images.shape[:2], *warp.grid.shape[1:-1])
+        distortion = draw_distortion(output, settings.intensity, 2, settings.intensity_chance)
+        return MildDraw(warp, tint, order, lighting, distortion)

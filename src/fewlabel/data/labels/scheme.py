@@ -9,12 +9,25 @@ from pydantic import Field
 
 from fewlabel.config import Settings
 from fewlabel.data.labels.tally import Tally, distances, runs
+from fewlabel.errors import FewlabelError
 from fewlabel.io.masks import GREY, Mask, unpack
 from fewlabel.limits import MAX_CLASSES
 
 # What identifies a class across files: a value, a colour or a name. Under "nonzero" it is 0 or 1.
 Space = Literal["value", "color", "name", "nonzero"]
 Key = int | str
+
+ONE_CLASS = "If any non-zero value is one class, pass --mask-values nonzero"
+
+
+def check_count(classes: int) -> None:
+    if not classes:
+        raise FewlabelError("Every mask is empty. Draw at least one structure.")
+    if classes > MAX_CLASSES:
+        raise FewlabelError(
+            f"The masks have {classes} classes and the limit is {MAX_CLASSES}. They may "
+            f"be instance ids, or images in place of masks. {ONE_CLASS}."
+        )
 
 
 class Label(Settings):

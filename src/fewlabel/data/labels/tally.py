@@ -108,11 +108,9 @@ def _is_noisy(mask: Mask, codes: NDArray[Any], counts: NDArray[Any], solid: NDAr
     thin = int((solid < 0.2 * counts).sum())
     if codes[codes != 255].max(initial=0) <= SMALL_ID and not mask.colors:
         return len(codes) > 16 and thin > 0.8 * len(codes)
-    return len(codes) > 1 and (
-        mask.lossy
-        or thin >= max(3, 0.4 * len(codes))
-        or (len(codes) > 150 > codes[-1] / 2 and _is_smooth(mask))
-    )
+    if mask.lossy or thin >= max(3, 0.4 * len(codes)):
+        return len(codes) > 1
+    return len(codes) > 2 * SMALL_ID and _is_smooth(mask)
 
 
 def _is_smooth(mask: Mask) -> bool:
@@ -128,30 +126,30 @@ def _find_peaks(mask: Mask, codes: NDArray[Any], counts: NDArray[Any]) -> NDArra
     near = NEAR * (1 if colored or codes[-1] < 256 else codes[-1] / 255)
     flat = _count_among(mask.codes[_is_flat(mask, near / 2)], codes)
     peaks: list[int] = []
-    open_ = np.ones(len(codes), bool)
-    while (flat * open_).any():
-        best = int((flat * open_).argmax())
+    unclaimed = flat.copy()
+    while unclaimed.any():
+        best = int(unclaimed.argmax())
         gap = distances(shades, shades[[best]], colored)[:, 0]
         close = gap <= near / 3
         if flat[close].sum() >= max(0.1 * counts[close].sum(), 9):
             peaks.append(best)
-        open_ &= gap > near
-    if not peaks:
-        raise FewlabelError(_NOT_A_MASK)
+        unclaimed[gap <= near] = 0
     gaps = distances(shades, shades[peaks], colored)
     if len(peaks) == 1 and gaps.max() > 3 * near:
         # Lines too thin to have a flat inside. Their full value is the farthest from the ground.
         peaks.append(int(gaps.argmax()))
         gaps = distances(shades, shades[peaks], colored)
-    off, drawn = gaps.min(axis=1) > near / 3, gaps[:, 0] > near / 3
-    plains = flat[off].sum() > 0.2 * flat[drawn].sum() + 0.002 * counts.sum()
-    if (
-        plains
-        or counts[off].sum() > 0.4 * counts.sum()
-        or (len(peaks) == 1 and not mask.lossy and off.any())
-    ):
+    if not peaks or _is_picture(gaps > near / 3, counts, flat):
         raise FewlabelError(_NOT_A_MASK)
     return codes[peaks]
+
+
+def _is_picture(far: NDArray[np.bool_], counts: NDArray[Any], flat: NDArray[Any]) -> bool:
+    """`far` is (codes, peaks). In a mask, what is far from every peak lies only along edges."""
+    between, drawn = far.all(axis=1), far[:, 0]
+    plains = flat[between].sum() > 0.2 * flat[drawn].sum() + 0.002 * counts.sum()
+    unexplained = 0.4 if far.shape[1] > 1 else 0.01
+    return bool(plains or counts[between].sum() > unexplained * counts.sum())
 
 
 def _is_flat(mask: Mask, tolerance: float) -> NDArray[np.bool_]:

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewlabel.config import InferenceSettings
 from fewlabel.errors import FewlabelError, require
 from fewlabel.files import replacing
+from fewlabel.inference.predictor import average_views
 from fewlabel.model import Model
 from fewlabel.networks import Segmenter
 
@@ -20,24 +22,21 @@ TOLERANCE = 1e-3
 class _Probabilities(nn.Module):
     """The network with the mirrored views that `predict` averages."""
 
-    def __init__(self, network: Segmenter, flips: tuple[int, ...]) -> None:
+    def __init__(self, network: Segmenter, settings: InferenceSettings) -> None:
         super().__init__()
-        self.network, self.flips = network, flips
+        self.network, self.settings = network, settings
 
     def forward(self, image: Tensor) -> Tensor:
-        total = self.network(image).softmax(dim=1)
-        for axis in self.flips:
-            total = total + self.network(image.flip(axis + 2)).softmax(dim=1).flip(axis + 2)
-        return total / (1 + len(self.flips))
+        return average_views(self.network, image, self.settings)
 
 
 def export_onnx(model: Model, path: Path) -> float:
     """Returns the largest difference in probability between the file and the model."""
     require("export", "onnx", "onnxruntime", "onnxscript")
     card, multiple = model.card, model.network.multiple
-    network = copy.deepcopy(model.network).cpu().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = copy.deepcopy(model.network).cpu().to(memory_format=torch.contiguous_format)
     network.layout = torch.contiguous_format
-    module = _Probabilities(network, card.inference.flips).eval()
+    module = _Probabilities(network, card.inference).eval()
     axes = ("depth", "height", "width")[-card.input.network_dimensions :]
 
     def example(cells: int) -> Tensor:

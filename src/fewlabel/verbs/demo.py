@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fewlabel import api, synthetic
+from fewlabel import api
+from fewlabel.data import synthetic
 from fewlabel.errors import FewlabelError
 from fewlabel.reports import pictures
 
@@ -52,7 +53,9 @@ def _draw(out: Path, predictions: list[Path]) -> Image.Image:
             ("truth", out / "test-masks" / path.name),
             (f"learned from {LABELED} masks", path),
         ):
-            labels = np.searchsorted([0, synthetic.DISC, synthetic.BAR], Image.open(mask))
+            labels = np.searchsorted(
+                [0, synthetic.DISC, synthetic.BAR], np.asarray(Image.open(mask))
+            )
             column.append((caption, pictures.overlay(image, labels.astype(np.uint8), 160)))
         columns.append(column)
     return pictures.sheet(list(zip(*columns, strict=True)))

@@ -13,7 +13,6 @@ from fewlabel.config import Budget, Config, parse_config
 from fewlabel.console import say
 from fewlabel.errors import DataError, FewlabelError, require
 from fewlabel.files import write_text
-from fewlabel.inspection import Inspection, inspect_data
 from fewlabel.model import Model
 from fewlabel.options import Folders
 from fewlabel.planning import Plan
@@ -21,6 +20,7 @@ from fewlabel.planning.planner import DEFAULT_MINUTES
 from fewlabel.reports.page import render_report
 from fewlabel.reports.text import describe_data
 from fewlabel.reports.verdict import verdict
+from fewlabel.training.inspection import Inspection, inspect_data
 from fewlabel.training.result import Result
 from fewlabel.training.run import (
     CONTROL_FOLDER,

@@ -18,7 +18,7 @@ def output_names(sources: Sequence[Source]) -> list[str]:
     )
     clashing = _clashing(names)
     for mark in marks:
-        marked = {n: f"{sources[n].name}_{mark(n)}" for n in _clashing(names) | clashing}
+        marked = {n: f"{sources[n].name}_{mark(n)}" for n in clashing}
         trial = [marked.get(n, name) for n, name in enumerate(names)]
         solved = clashing - _clashing(trial)
         names = [trial[n] if n in solved else name for n, name in enumerate(names)]

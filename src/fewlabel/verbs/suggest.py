@@ -22,8 +22,8 @@ from fewlabel.io import Source, read_header
 from fewlabel.io.annotations import read_json
 from fewlabel.model import Model
 from fewlabel.options import DataOptions
-from fewlabel.prediction import Extras, predict_files
 from fewlabel.training.run import CONFIG_FILE, SPLIT_FILE
+from fewlabel.verbs.predict import Extras, predict_files
 from fewlabel.workers import attempt_all
 
 
@@ -38,7 +38,7 @@ class Suggestion:
 def suggest_for_run(
     run: Path, model: Model, inputs: Sequence[Path], count: int, drafts: Path | None
 ) -> list[Suggestion]:
-    """Images that had a mask in the run are passed over, and patients are told apart as they were."""
+    """Images that had a mask in the run are passed over. Patients are told apart as in it."""
     masked, options = set(), DataOptions()
     if (run / SPLIT_FILE).exists():
         split = read_json(run / SPLIT_FILE)

@@ -19,9 +19,9 @@ from fewlabel.inference.confidence import confidence
 from fewlabel.io import Grid, Source, read_header, read_raster, write_mask
 from fewlabel.io.formats import mask_extension
 from fewlabel.io.legends import CLASSES_FILE
+from fewlabel.io.outputs import output_names, refuse_to_replace
 from fewlabel.io.tables import to_csv
 from fewlabel.model import Model, Prepared
-from fewlabel.outputs import output_names, refuse_to_replace
 from fewlabel.reports import pictures
 from fewlabel.workers import attempt_all
 

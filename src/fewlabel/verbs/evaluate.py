@@ -6,13 +6,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fewlabel.data import discovery
 from fewlabel.data.cases import Case, largest_of
 from fewlabel.data.labels import Reading, decide, take_tally
-from fewlabel.data.labels.scheme import Key
+from fewlabel.data.labels.named import named_reading
 from fewlabel.data.pairing import pair, separate
 from fewlabel.data.survey import tally_cases
 from fewlabel.data.truth import Truth, find_structures
@@ -84,7 +81,7 @@ def evaluate_folders(
     predictions: Path, truth: Path, options: MaskOptions, tolerance: float | None
 ) -> Evaluation:
     cases, unscored = _pair(predictions, truth, options)
-    scorer = _Scorer(cases, predictions, truth, options, tolerance)
+    scorer = _make_scorer(cases, predictions, truth, options, tolerance)
     scores, problems = [], []
     for _, result in attempt_all(scorer.score, cases, largest=largest_of(cases)):
         if isinstance(result, FewlabelError):
@@ -97,7 +94,7 @@ def evaluate_folders(
 
 
 def _pair(predictions: Path, truth: Path, options: MaskOptions) -> tuple[list[Case], int]:
-    """A prediction takes the place of an image: the true masks are paired with it and laid on it."""
+    """A prediction stands in for an image: the true masks are paired with it and laid on it."""
     problems: list[str] = []
     found = discovery.list_files(predictions, without=[truth]).sources
     listing = discovery.list_files(truth, without=[predictions])
@@ -137,62 +134,56 @@ def _is_picture(source: Source) -> bool:
     return False
 
 
+@dataclass(frozen=True)
 class _Scorer:
-    """Reads both folders by one scheme, so that a class which only one of them has still counts."""
+    """`names` are those of the predictions' values, where classes are matched by name."""
 
-    def __init__(
-        self,
-        cases: list[Case],
-        predictions: Path,
-        truth: Path,
-        options: MaskOptions,
-        tolerance: float | None,
-    ) -> None:
-        self.tolerance, problems = tolerance, list[str]()
-        tallies = [t for one in tally_cases(cases, options, problems).values() for t in one.tallies]
-        if problems:
-            raise DataError(problems)
-        structures = find_structures(cases, options)
-        self.names = None
-        if structures or any(tally.names is not None for tally in tallies):
-            self.names = read_classes(predictions)
-        if structures and self.names is None:
-            raise FewlabelError(f"--merge-masks classes needs {CLASSES_FILE} with the predictions.")
-        structures += (
-            tuple(sorted(set(self.names.values()) - set(structures)))
-            if structures and self.names
-            else ()
-        )
-        for case in cases if not structures else ():
-            mask = self._read(case.image)
-            with blaming(case.image):
-                tallies.append(take_tally(mask, str(case.image), options))
-        reading = decide(tallies, find_legend(truth), options, scoring=True)
-        self.truth = Truth(reading, options, structures)
-
-    def _read(self, prediction: Source) -> Mask:
-        return replace(MaskFile(prediction).read(), names=self.names)
-
-    def _labels(self, prediction: Source) -> NDArray[np.uint8]:
-        mask, names = self._read(prediction), self.truth.scheme.names
-        if not self.truth.structures:
-            return self.truth.reading.labels(mask)
-        numbers: dict[Key, int] = {"": 0, "?": 0} | {name: n for n, name in enumerate(names)}  # type: ignore[assignment]
-        return Reading(self.truth.scheme, "name", numbers).labels(mask)
+    truth: Truth
+    predicted: Reading
+    names: dict[int, str] | None
+    tolerance: float | None
 
     def score(self, case: Case) -> list[Score]:
-        found, wanted = self._labels(case.image), self.truth.labels(case)
+        found = self.predicted.labels(_read_prediction(case, self.names))
+        wanted = self.truth.labels(case)
         found[wanted == IGNORED] = 0
-        measured = case.header.grid.spacing
-        spacing = measured or (1.0,) * found.ndim
+        spacing = case.header.grid.spacing or (1.0,) * found.ndim
+        unit = "mm" if case.header.grid.spacing else "px"
         tolerance = max(spacing) if self.tolerance is None else self.tolerance
-        return [
-            Score(
-                case.image.name,
-                self.truth.scheme.names[label],
-                *(getattr(overlap, metric) for metric in METRICS[:4]),  # type: ignore[call-arg]
-                *surface_scores(found == label, wanted == label, spacing, tolerance),
-                unit="mm" if measured else "px",
+        scores = []
+        for label, one in overlaps(found, wanted).items():
+            surface = surface_scores(found == label, wanted == label, spacing, tolerance)
+            where = case.image.name, self.truth.scheme.names[label]
+            scores.append(
+                Score(*where, one.dice, one.iou, one.precision, one.recall, *surface, unit)
             )
-            for label, overlap in overlaps(found, wanted).items()
-        ]
+        return scores
+
+
+def _read_prediction(case: Case, names: dict[int, str] | None) -> Mask:
+    return replace(MaskFile(case.image).read(), names=names)
+
+
+def _make_scorer(
+    cases: list[Case], predictions: Path, truth: Path, options: MaskOptions, tolerance: float | None
+) -> _Scorer:
+    """One scheme serves both folders, so that a class which only one of them has still counts."""
+    problems: list[str] = []
+    tallies = [t for one in tally_cases(cases, options, problems).values() for t in one.tallies]
+    if problems:
+        raise DataError(problems)
+    structures = find_structures(cases, options)
+    by_name = structures or any(tally.names is not None for tally in tallies)
+    names = read_classes(predictions) if by_name else None
+    if not structures:
+        for case in cases:
+            mask = _read_prediction(case, names)
+            with blaming(case.image):
+                tallies.append(take_tally(mask, str(case.image), options))
+    reading = decide(tallies, find_legend(truth), options, scoring=True)
+    if not structures:
+        return _Scorer(Truth(reading, options), reading, names, tolerance)
+    if names is None:
+        raise FewlabelError(f"--merge-masks classes needs {CLASSES_FILE} with the predictions.")
+    merged = Truth(reading, options, tuple(sorted({*structures, *names.values()})))
+    return _Scorer(merged, named_reading(merged.structures), names, tolerance)

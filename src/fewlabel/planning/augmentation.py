@@ -1,0 +1,51 @@
+"""Tb and Te for the default recipe."""
+
+from fewlabel.planning.plan import Draft
+from fewlabel.planning.profile import Profile
+
+SCAN_OPERATIONS = ("equalize", "gamma", "bias", "blur", "contrast", "brightness", "noise")
+# None of these swaps dark and light, which a mask's meaning can depend on.
+GENTLE_OPERATIONS = (*SCAN_OPERATIONS, "autocontrast", "color")
+
+
+def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
+    _plan_geometry(draft)
+    settings = draft.config.input
+    tint = {"hue": 0.0, "saturation": 0.0, "shuffle_channels": False}
+    if settings.color:
+        shifted = any(case.role == "target" for case in profile.survey.cases)
+        if shifted:
+            reason, hue, lighting = "the target's camera may differ in any way", 0.1, 0.5
+        else:
+            reason, hue, lighting = "a few masks show few of the possible colours", 0.06, 0.35
+        draft.choose(reason, mild=tint | {"hue": hue, "saturation": 0.4, "lighting": lighting})
+    else:
+        draft.choose(
+            "CT values have a fixed meaning" if settings.windows else "contrast varies by scanner",
+            mild=tint | {"lighting": 0.1 if settings.windows else 0.25},
+        )
+    if settings.dimensions == 3 or not settings.color:
+        draft.choose("Te imitates a scanner's faults", extreme={"intensity": SCAN_OPERATIONS})
+    if not fine and not settings.windows:
+        draft.choose(
+            "wide structures survive harsher changes of the labelled images",
+            mild={"intensity": GENTLE_OPERATIONS},
+        )
+
+
+def _plan_geometry(draft: Draft) -> None:
+    config = draft.config
+    flat, side = config.input.network_dimensions == 2, min(config.sampling.patch)
+    free = flat and config.input.color and len(config.mild.flips) == 2
+    whole = config.sampling.margin == 1
+    zoom = (0.85, 1.15) if not flat or config.input.spacing else (0.7, 1.4)
+    draft.choose(
+        "colour photographs have no top" if free else "the subject keeps roughly one pose",
+        mild={
+            "rotation": 180.0 if free else 15.0,
+            "scale": zoom,
+            "shift": float(side // 10 if whole else 0),
+            "exact": 0.5,
+        },
+        extreme={"shift": float(side // 10)} | ({} if flat else {"scale": zoom}),
+    )
