@@ -40,6 +40,6 @@ def run(shapes, tmp_path_factory):
         val_images=shapes / "val-images",
         val_masks=shapes / "val-masks",
         steps=250,
-        config=TINY,
+        config=TINY | {"consistency": {}},
     )
     return out

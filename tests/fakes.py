@@ -25,6 +25,7 @@ TINY = {
     },
     "input": {"scale": 1.0},
     "sampling": {"patch": [32, 32], "labeled": 4, "unlabeled": 2},
+    "consistency": {"earliest_step": 0},
     "optimizer": {"rate": 0.01},
     "validation": {"rounds": 2},
 }

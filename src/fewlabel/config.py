@@ -134,8 +134,10 @@ class LossSettings(Settings):
 class ConsistencySettings(Settings):
     weight: NonNegativeFloat = 1.0
     ramp: tuple[Share, Share] = (0.4, 0.7)
+    earliest_step: Annotated[int, Field(ge=0)] = 0
     on_labeled: bool = True
     own_statistics: bool = False
+    retreat: bool = False
 
 
 class TeacherSettings(Settings):

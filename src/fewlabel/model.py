@@ -23,6 +23,7 @@ from fewlabel.inference import Predictor
 from fewlabel.io import Grid, Raster, Source, read_header, read_raster
 from fewlabel.io.formats import blaming
 from fewlabel.networks import Segmenter
+from fewlabel.networks.folding import folded
 
 FORMAT = 1
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
@@ -67,7 +68,8 @@ class Model:
         self.card = card
         self.verdict: list[str] = []
         self.network = network.to(device).eval()
-        self.predictor = Predictor(self.network, card.inference, pick_precision(device))
+        fast = folded(self.network, network.layout)
+        self.predictor = Predictor(fast, card.inference, pick_precision(device))
 
     @property
     def classes(self) -> dict[int, str]:

@@ -198,7 +198,9 @@ def test_thick_slices_are_trained_in_2d(tmp_path):
         config=TINY | {"input": {}},
     )
     assert model.card.input.by_slices and model.card.input.spacing == (6, 1, 1)
-    assert (model.predict(tmp_path / "images/s0.nii.gz") != scan(0)[1]).sum() < 100
+    found, wanted = model.predict(tmp_path / "images/s0.nii.gz"), scan(0)[1]
+    assert (found.any(axis=(0, 2)) == wanted.any(axis=(0, 2))).all()
+    assert 2 * (found & wanted).sum() / (found.sum() + wanted.sum()) > 0.8
 
 
 @pytest.mark.parametrize("axis", range(3))

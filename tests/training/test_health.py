@@ -50,9 +50,18 @@ def test_a_collapsed_teacher_is_not_shipped_even_without_validation(
         return step(loop, progress)
 
     monkeypatch.setattr(Loop, "_step", collapsing)
-    config = TINY | {"validation": {"rounds": 5}}
+    config = TINY | {"validation": {"rounds": 5}, "consistency": {}}
     model = fewlabel.train(shapes / "images", shapes / "masks", tmp_path, steps=150, config=config)
     assert "has drained" in capfd.readouterr().err
     assert json.loads((tmp_path / "result.json").read_text())["shipped_step"] == 120
     assert model.predict(shapes / "images/synthetic_000.png").any()
     assert "Training collapsed" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_gives_up_consistency_when_a_class_drains(shapes, tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "drained", lambda now, _: [0] if now["step"] == 6 else [])
+    config = TINY | {"validation": {"rounds": 5}}
+    model = fewlabel.train(shapes / "images", shapes / "masks", tmp_path, steps=10, config=config)
+    rounds = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert ["consistency" in one for one in rounds] == [False, True, True, False, False]
+    assert "went on with the labels alone" in " ".join(model.verdict)

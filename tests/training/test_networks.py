@@ -7,6 +7,7 @@ from torch import nn
 from fewlabel import FewlabelError
 from fewlabel.config import NetworkSettings
 from fewlabel.networks import Segmenter
+from fewlabel.networks.folding import folded
 
 LIGHT = {"decoder": "light", "widths": (8, 16), "dropout": 0}
 
@@ -40,6 +41,16 @@ def test_every_network_keeps_the_size_and_trains_all_its_weights(dimensions, set
     assert list(logits.shape) == [2, 4, *size]
     logits.square().mean().backward()
     assert [name for name, p in network.named_parameters() if p.grad is None] == []
+
+
+@pytest.mark.parametrize("encoder", ["plain", "resnet18", "resnet26", "mobilenetv3_small_050"])
+def test_folding_batchnorm_keeps_the_outputs(encoder):
+    network, images = make(encoder=encoder, stages=3, **LIGHT), torch.rand(2, 3, 32, 32)
+    for _ in range(20):
+        network(images)
+    fast = folded(network.eval(), network.layout)
+    torch.testing.assert_close(fast(images), network(images), atol=1e-4, rtol=1e-3)
+    assert list(map(type, fast.modules())).count(nn.BatchNorm2d) <= 1
 
 
 def test_the_default_network_is_the_papers_unet():

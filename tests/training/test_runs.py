@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from fakes import TINY
+from fakes import TINY, photo, save
 from PIL import Image
 
 import fewlabel
@@ -58,11 +58,11 @@ def test_without_validation_masks_no_score_is_shown(shapes, tmp_path):
 
 
 def test_target_images_change_the_model_unless_it_is_supervised(shapes, tmp_path):
-    for method in ("extreme", "supervised"):
-        train(shapes, tmp_path / method, method=method)
-        train(shapes, tmp_path / f"{method}+", method=method, target=shapes / "val-images")
-    assert weights(tmp_path / "extreme") != weights(tmp_path / "extreme+")
-    assert weights(tmp_path / "supervised") == weights(tmp_path / "supervised+")
+    for number, target in enumerate([shapes / "val-images", save(tmp_path / "t/a.png", photo())]):
+        for method in ("extreme", "supervised"):
+            train(shapes, tmp_path / f"{method}{number}", method=method, target=target)
+    assert weights(tmp_path / "extreme0") != weights(tmp_path / "extreme1")
+    assert weights(tmp_path / "supervised0") == weights(tmp_path / "supervised1")
 
 
 def test_the_paper_preset_is_the_papers_recipe(shapes, tmp_path):
@@ -75,7 +75,7 @@ def test_the_paper_preset_is_the_papers_recipe(shapes, tmp_path):
         "mild": {"rotation": 10, "scale": [0.75, 1.25], "shift": 32, "hue": 0.1, "flips": [0, 1]},
         "extreme": {"intensity_count": 3, "geometry_count": 1, "mix_chance": 0.5},
         "loss": {"cross_entropy": 0},
-        "consistency": {"weight": 1, "ramp": [0.4, 0.7], "on_labeled": True, "temperature": 1},
+        "consistency": {"weight": 1, "ramp": [0.4, 0.7], "on_labeled": True, "retreat": False},
         "teacher": {"decay": 0.999},
         "optimizer": {"rate": 0.001, "weight_decay": 0, "schedule": "constant"},
     }

@@ -118,8 +118,15 @@ def test_no_unlabelled_images_are_asked_for_while_lambda_is_zero():
 
 def test_the_papers_ramp():
     steps = 7999, 8000, 11_000, 14_000, 19_000
-    found = [schedules.consistency_weight(ConsistencySettings(), t / 20_000) for t in steps]
+    found = [schedules.consistency_weight(ConsistencySettings(), t, t / 20_000) for t in steps]
     assert found == pytest.approx([0, math.exp(-5), math.exp(-1.25), 1, 1])
+
+
+@pytest.mark.parametrize(("steps", "first"), [(10_000, 2000), (1000, 300), (100, 70)])
+def test_the_ramp_waits_for_the_earliest_step_but_not_for_ever(steps, first):
+    settings = ConsistencySettings(ramp=(0.2, 0.4), earliest_step=300)
+    found = [schedules.consistency_weight(settings, t, t / steps) for t in range(steps)]
+    assert found.count(0) == pytest.approx(first, abs=1) and found[-1] == 1
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ def coarsest_stride(settings: NetworkSettings) -> int:
     """What an input's sides must be multiples of. Known without importing timm for the usual."""
     if settings.encoder.startswith(("plain", "resnet")):
         return 2**settings.stages
+    if settings.encoder.startswith("convnext"):
+        return 2 ** (settings.stages + 1)
     with torch.random.fork_rng(devices=[]):
         return _create_backbone(3, settings, pretrained=False).feature_info.reduction()[-1]
 

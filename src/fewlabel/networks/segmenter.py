@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 from fewlabel.config import NetworkSettings
@@ -57,4 +58,6 @@ class Segmenter(nn.Module):
         images = ((images - MEAN) / DEVIATION).contiguous(memory_format=self.layout)
         logits = self.head(self.decoder(self.encoder(images)[self.finest :]))
         # With few classes, softmax and the losses are much faster on whole planes.
-        return enlarge(logits.float().contiguous(), size)
+        return enlarge(
+            logits.to(torch.float32, memory_format=torch.contiguous_format).contiguous(), size
+        )

@@ -11,9 +11,9 @@ GENTLE_OPERATIONS = (*SCAN_OPERATIONS, "autocontrast", "color")
 def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
     _plan_geometry(draft)
     settings = draft.config.input
+    shifted = any(case.role == "target" for case in profile.survey.cases)
     tint = {"hue": 0.0, "saturation": 0.0, "shuffle_channels": False}
     if settings.color:
-        shifted = any(case.role == "target" for case in profile.survey.cases)
         if shifted:
             reason, hue, lighting = "the target's camera may differ in any way", 0.1, 0.5
         else:
@@ -26,6 +26,11 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
         )
     if settings.dimensions == 3 or not settings.color:
         draft.choose("Te imitates a scanner's faults", extreme={"intensity": SCAN_OPERATIONS})
+    elif not shifted or len(profile.survey.sizes) > 2:
+        draft.choose(
+            "Te keeps dark and light apart, since the classes may depend on them",
+            extreme={"intensity": GENTLE_OPERATIONS},
+        )
     if not fine and not settings.windows:
         draft.choose(
             "wide structures survive harsher changes of the labelled images",

@@ -38,7 +38,7 @@ def plan(draft: Draft, profile: Profile, device: torch.device) -> None:
     (_plan_2d_network if flat else _plan_3d_network)(draft, scene, gpu)
     _plan_patches(draft, profile, scene, gpu)
     augmentation.plan(draft, profile, fine=scene.thinnest < FINE)
-    _plan_learning(draft, gpu)
+    _plan_learning(draft)
     _plan_inference(draft, scene, gpu)
 
 
@@ -52,30 +52,14 @@ def _scene(draft: Draft, profile: Profile) -> Scene:
 
 def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
     wide = scene.thickest >= WIDE
-    draft.choose(
-        "a pretrained encoder, "
-        + ("whole for wide structures" if wide else "cut short for thin ones"),
-        network={
-            "encoder": "resnet34.a1_in1k" if gpu else "resnet18.a1_in1k",
-            "weights": "hub",
-            "stages": (5 if wide else 4 if gpu else 3),
-        },
-    )
-    encoder = draft.config.network.encoder
-    if is_transformer(encoder):
-        draft.choose(
-            "a transformer is used whole, and forgets its pretraining at a convolution's rate",
-            network={"stages": 12},
-            optimizer={"encoder_rate": 0.02},
-        )
-    elif not encoder.startswith(("resnet", "plain")):
-        draft.choose(
-            "most encoders have four stages, and need a lower rate than a ResNet",
-            network={"stages": 4},
-            optimizer={"encoder_rate": 0.07},
-        )
-    elif wide and draft.config.network.weights != "none":
-        draft.choose("deep pretrained stages change slowly", optimizer={"encoder_rate": 0.3})
+    if scene.thinnest >= FINE:
+        reason = "no structure is thin, so the pretrained encoder can start at a coarse stride"
+        encoder = "convnext_atto.d2_in1k"
+    else:
+        reason = "thin structures call for a pretrained encoder that starts at a fine stride"
+        encoder = "resnet34.a1_in1k" if gpu else "resnet18.a1_in1k"
+    draft.choose(reason, network={"encoder": encoder, "weights": "hub"})
+    _plan_depth(draft, 5 if wide else 4 if gpu or scene.thinnest >= FINE else 3)
     draft.choose(
         f"a light decoder, down to what structures of {scene.thinnest:.0f} px need",
         network={
@@ -85,6 +69,20 @@ def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
             "dropout": 0.0,
         },
     )
+
+
+def _plan_depth(draft: Draft, halvings: int) -> None:
+    """For whichever encoder was settled on, since the user may have named another."""
+    network = draft.config.network
+    if is_transformer(network.encoder):
+        stages, rate = 12, 0.02
+    elif network.encoder.startswith("convnext"):
+        stages, rate = halvings - 1, 0.07
+    else:
+        stages, rate = halvings, 0.3 if halvings == 5 else 1.0
+    draft.choose("deep enough to see the widest structure", network={"stages": stages})
+    if network.weights != "none" and rate != 1:
+        draft.choose("a full rate would undo the pretraining", optimizer={"encoder_rate": rate})
 
 
 def _plan_3d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
@@ -131,12 +129,12 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
     )
 
 
-def _plan_learning(draft: Draft, gpu: bool) -> None:
+def _plan_learning(draft: Draft) -> None:
     draft.choose(
         "Dice plus cross-entropy under AdamW, with a cosine that ends with the budget",
         loss={"cross_entropy": 1.0},
         optimizer={
-            "rate": 1e-3 if gpu else 3e-3,
+            "rate": 1.5e-3 if draft.config.network.encoder.startswith("resnet") else 3e-3,
             "weight_decay": 0.01,
             "warmup": 0.03,
             "schedule": "cosine",
@@ -145,7 +143,12 @@ def _plan_learning(draft: Draft, gpu: bool) -> None:
     )
     draft.choose(
         "consistency on unlabelled images only, once the teacher has learned the labels",
-        consistency={"ramp": (0.2, 0.4), "on_labeled": False},
+        consistency={
+            "ramp": (0.2, 0.4),
+            "earliest_step": 300,
+            "on_labeled": False,
+            "retreat": True,
+        },
         teacher={"horizon": 0.03},
     )
 
@@ -157,7 +160,7 @@ def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
         # These look at a whole tile at once, so they must get the size that they know.
         tile, overlap = config.sampling.patch, min(config.sampling.patch) // 4
     elif len(scene.shape) == 3:
-        tile, overlap = (64, 160, 160), 16
+        tile, overlap = (64, 128, 128), 16
     if scene.thinnest < FINE and len(scene.shape) == 2:
         draft.choose(
             "the threshold that maximises Dice is half of Dice, so near 0.4 for thin structures",

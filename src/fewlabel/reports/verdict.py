@@ -94,6 +94,8 @@ def verdict(result: Result, names: Sequence[str], *, shifted: bool) -> list[str]
         lines.append(
             f"Against the labels alone{scope}: {gain.outcome}, by {gain.describe('+.3f')}."
         )
+    if result.retreated:
+        lines.append("A class began to drain away, so the run went on with the labels alone.")
     if result.collapsed and result.shipped_step != result.steps:
         lines.append(
             f"Training collapsed, so the healthy model of step {result.shipped_step} was kept."

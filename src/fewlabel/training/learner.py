@@ -29,15 +29,17 @@ class Learner:
         self.weight = torch.zeros((), device=device)
         self.decay = torch.zeros((), device=device)
 
-    def schedule(self, step: int, progress: float) -> bool:
+    def schedule(self, step: int, progress: float, *, retreated: bool = False) -> bool:
         """Set the step's rate, lambda and decay. Says whether it needs unlabelled images."""
         rate = schedules.learning_rate(self.config.optimizer, progress)
         for group in self.optimizer.param_groups:
             group["lr"].fill_(rate * group["factor"])
-        weight = schedules.consistency_weight(self.config.consistency, progress)
+        weight = 0.0
+        if self.method.uses_unlabeled and not retreated:
+            weight = schedules.consistency_weight(self.config.consistency, step, progress)
         self.weight.fill_(weight)
         self.decay.fill_(schedules.teacher_decay(self.config.teacher, step, progress))
-        return self.method.uses_unlabeled and weight > 0
+        return weight > 0
 
     def step(self, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
         """Returns the losses, and `skipped`: 1 if they were not finite and nothing was learned."""

@@ -85,7 +85,7 @@ class Loop:
         rng = np.random.default_rng([self.learner.config.seed, self.step])
         device = self.learner.weight.device
         seed_device(device, int(rng.integers(2**63)))
-        consistent = self.learner.schedule(self.step, progress)
+        consistent = self.learner.schedule(self.step, progress, retreated=self.reviewer.retreated)
         labeled = self.labeled.batch(rng, device)
         unlabeled = self.unlabeled.batch(rng, device) if consistent else None
         self.step += 1

@@ -8,7 +8,8 @@ class Result(Settings):
 
     `patients` gives cases of one patient the same number, which means nothing outside this file.
 
-    `collapsed` says that the last teacher had lost a class. `control` is `dice` for the run on
+    `collapsed` says that the last teacher had lost a class, and `retreated` that
+    consistency was given up on the way. `control` is `dice` for the run on
     the labels alone, if there was one.
     """
 
@@ -16,6 +17,7 @@ class Result(Settings):
     seconds: float
     shipped_step: int
     collapsed: bool
+    retreated: bool = False
     warnings: list[str]
     cases: list[str]
     patients: list[int]

@@ -69,6 +69,12 @@ class Reviewer:
         self.best_weights: dict[str, Tensor] = {}
         self.watched = 0
 
+    @property
+    def retreated(self) -> bool:
+        """Whether consistency has been given up. A draining teacher would only teach its fault."""
+        drained = any(one["drained"] and one["lambda"] for one in self.rounds)
+        return self.config.consistency.retreat and drained
+
     def review(self, facts: Round, clock: Clock) -> Round:
         now = facts | health.measure(self.pair, self.labeled, self.pool, len(self.names))
         now["drained"] = health.drained(now, self.rounds)

@@ -5,9 +5,12 @@ import math
 from fewlabel.config import ConsistencySettings, OptimizerSettings, TeacherSettings
 
 
-def consistency_weight(settings: ConsistencySettings, progress: float) -> float:
+def consistency_weight(settings: ConsistencySettings, step: int, progress: float) -> float:
     """The paper's lambda: nothing, then a Gaussian ramp."""
     start, end = settings.ramp
+    if settings.earliest_step:
+        # In a run of few steps the teacher is not ready. The ramp waits, by up to half of the run.
+        progress = min(progress, max(start * step / settings.earliest_step, progress - 0.5))
     if progress < start:
         return 0.0
     if progress >= end:

@@ -81,6 +81,7 @@ class Trainer:
             seconds=round(clock.spent, 1),
             shipped_step=shipped["step"],
             collapsed=bool(reviewer.rounds[-1]["drained"]),
+            retreated=reviewer.retreated,
             warnings=shipped["warnings"],
             cases=[item.name for item in val[: len(scores)]],
             patients=[self.corpus.groups[case] for case in self.corpus.cases["val"][: len(scores)]],

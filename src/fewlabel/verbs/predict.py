@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fewlabel.console import progress_bar
 from fewlabel.data.preparation import Orientation
 from fewlabel.data.resampling import count_labels
+from fewlabel.devices import keep_freed_memory
 from fewlabel.errors import FewlabelError
 from fewlabel.files import replacing, write_json, write_text
 from fewlabel.inference.confidence import confidence
@@ -63,6 +64,7 @@ class _Job:
 def predict_files(
     model: Model, sources: Sequence[Source], out: Path, extras: Extras, *, overwrite: bool
 ) -> Predictions:
+    keep_freed_memory()
     done, scheme = Predictions(), model.card.labels
     jobs = _plan_jobs(model, sources, out, extras, done.failures)
     paths = [path for job in jobs for path in job.paths] + [out / TABLE_FILE] * extras.table

@@ -111,6 +111,7 @@ def _appearance(model: Model, prepared: NDArray[Any]) -> NDArray[np.float32]:
         for n, s in zip(prepared.shape[1:], sides, strict=True)
     ]
     middle = prepared[:, *window]
-    with model.network.encoder.register_forward_hook(lambda _, __, maps: seen.append(maps[-1])):
+    encoder = model.predictor.network.get_submodule("encoder")
+    with encoder.register_forward_hook(lambda _, __, maps: seen.append(maps[-1])):
         model.predictor.labels(middle, middle.shape[1:])
     return seen[0].float().flatten(2).mean(dim=2)[0].cpu().numpy()
