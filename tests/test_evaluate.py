@@ -102,3 +102,11 @@ def test_the_command_prints_a_table_json_and_csv(tmp_path):
 
 def test_names_stay_text_in_a_spreadsheet():
     assert to_csv([{"@a": "+b", "c": -1, "d": " =e"}]) == "'@a,c,d\n'+b,-1,' =e\n"
+
+
+def test_a_cropped_prediction_is_refused(tmp_path):
+    mask = scan()[1]
+    save_nifti(tmp_path / "found/a.nii", mask[:20])
+    save_nifti(tmp_path / "wanted/a.nii", mask)
+    with pytest.raises(fewlabel.DataError, match="does not cover"):
+        fewlabel.evaluate(tmp_path / "found", tmp_path / "wanted")

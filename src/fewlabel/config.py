@@ -136,6 +136,7 @@ class ConsistencySettings(Settings):
     ramp: tuple[Share, Share] = (0.4, 0.7)
     earliest_step: Annotated[int, Field(ge=0)] = 0
     on_labeled: bool = True
+    temperature: PositiveFloat = 1.0
     own_statistics: bool = False
     retreat: bool = False
 

@@ -96,3 +96,10 @@ def test_groups_are_the_connected_cases(links):
             reached |= set(other) if reached & set(other) else set()
         linked = {case} | {n for n, other in enumerate(links) if reached & set(other)}
         assert {n for n, group in enumerate(groups) if group == groups[case]} == linked
+
+
+def test_a_labelled_image_that_the_table_misses_is_refused(tmp_path):
+    add(tmp_path, "abc", "ab")
+    (tmp_path / "p.csv").write_text("image,patient\na,7\nbb,7\n")
+    found = fewlabel.check(tmp_path / "images", tmp_path / "masks", patients=tmp_path / "p.csv")
+    assert [problem.split(":")[0] for problem in found.problems] == ["b"]

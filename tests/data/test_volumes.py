@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import fewlabel
 from fewlabel.data.preparation import prepare
+from fewlabel.data.sampling import Sampler
 
 ORDERS = [
     np.array(list(zip(axes, signs, strict=True)))
@@ -224,3 +225,21 @@ def test_a_tiff_stack_gets_a_tiff_stack_with_its_spacing(model, tmp_path):
     found = read(fewlabel.predict(model, tmp_path / "a.tif", out=tmp_path / "out").masks[0])
     assert found.header.grid.spacing == pytest.approx((1.5, 1.2, 1))
     assert (found.pixels[0] != mask.T).sum() < 0.3 * mask.sum()
+
+
+def test_undrawn_voxels_get_consistency_beside_the_unlabelled_scans(tmp_path, monkeypatch):
+    add_scans(tmp_path, 3)
+    mask = scan(0)[1]
+    mask[:, :, 6:] = 255
+    save_nifti(tmp_path / "masks/s0.nii.gz", mask)
+    (tmp_path / "masks/s2.nii.gz").unlink()
+    cut, pool = Sampler._cut, set()
+    monkeypatch.setattr(
+        Sampler,
+        "_cut",
+        lambda s, item, rng: (s.labeled or pool.add(item.name), cut(s, item, rng))[1],
+    )
+    fewlabel.train(
+        tmp_path / "images", tmp_path / "masks", tmp_path / "run", steps=12, config=TINY_3D
+    )
+    assert pool == {"s0", "s2"}

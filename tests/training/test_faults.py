@@ -78,10 +78,11 @@ def stopped(shapes, tmp_path, monkeypatch):
     return tmp_path / "run"
 
 
-def test_a_resumed_run_equals_an_unbroken_one(shapes, stopped, unbroken, capfd):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_resumed_run_equals_an_unbroken_one(shapes, stopped, unbroken, capfd, overwrite):
     with pytest.raises(fewlabel.FewlabelError, match="not finished"):
         fewlabel.load(stopped)
-    train(shapes, stopped)
+    train(shapes, stopped, overwrite=overwrite)
     assert "Resuming at step 41" in capfd.readouterr().err and weights(stopped) == unbroken
     assert len((stopped / "metrics.jsonl").read_text().splitlines()) == 10
 
@@ -148,6 +149,8 @@ def test_other_settings_or_changed_labels_do_not_resume(shapes, stopped, tmp_pat
     save(moved / "masks/synthetic_000.png", labels(shape=(96, 96)) * 255)
     with pytest.raises(fewlabel.FewlabelError, match="have changed"):
         train(moved, stopped)
+    train(moved, stopped, overwrite=True)
+    assert json.loads((stopped / "result.json").read_text())["steps"] == STEPS
 
 
 def test_a_second_run_on_one_folder_is_refused(shapes, tmp_path):

@@ -75,7 +75,13 @@ def test_the_paper_preset_is_the_papers_recipe(shapes, tmp_path):
         "mild": {"rotation": 10, "scale": [0.75, 1.25], "shift": 32, "hue": 0.1, "flips": [0, 1]},
         "extreme": {"intensity_count": 3, "geometry_count": 1, "mix_chance": 0.5},
         "loss": {"cross_entropy": 0},
-        "consistency": {"weight": 1, "ramp": [0.4, 0.7], "on_labeled": True, "retreat": False},
+        "consistency": {
+            "weight": 1,
+            "ramp": [0.4, 0.7],
+            "on_labeled": True,
+            "temperature": 1,
+            "retreat": False,
+        },
         "teacher": {"decay": 0.999},
         "optimizer": {"rate": 0.001, "weight_decay": 0, "schedule": "constant"},
     }
@@ -170,9 +176,10 @@ def test_a_time_budget_counts_the_setup_the_reserve_and_earlier_commands(monkeyp
     now = 110.0
     monkeypatch.setattr(clock.time, "monotonic", lambda: now)
     fresh = clock.Clock(Budget(minutes=1), started=100)
-    fresh.reserve = 10
+    fresh.pause(1, closing=9)
     resumed = clock.Clock(Budget(minutes=1), started=100, progress=0.5, spent=30)
     now = 120.0
     assert (fresh.advance(1), resumed.advance(1)) == (0.25, 0.75)
+    assert not fresh.may_pause
     now = 150.0
-    assert fresh.advance(2) == 1
+    assert fresh.advance(2) == 1 and fresh.may_pause

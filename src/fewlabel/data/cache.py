@@ -35,6 +35,7 @@ class Item:
     """One cached case. `labels` are at the working resolution and `truth` at the file's own.
 
     `anchors` is (classes present, samples): flat indices into `labels`.
+    `undrawn` is the share of pixels that have no label.
     """
 
     name: str
@@ -42,7 +43,7 @@ class Item:
     labels: Stored | None = None
     truth: Stored | None = None
     anchors: Stored | None = None
-    partly_drawn: bool = False
+    undrawn: float = 0.0
     digest: str = ""
 
 

@@ -67,7 +67,7 @@ def load_corpus(
     model was `trained_on` are never held out for validation.
     """
     patients = Patients(options)
-    survey.problems += patients.problems([case.image.name for case in survey.cases])
+    survey.problems += patients.problems([case.image.name for case in survey.cases if case.masks])
     who = {case: patients.of(case.image.name, case.header.patient) for case in survey.cases}
     decoded = _decode_all(survey, settings, cache, deadline)
     _drop_flat(survey, decoded)
@@ -158,7 +158,7 @@ def _cache(
         labels=stored,
         truth=stored if labels is full else store(stem.with_suffix(".truth"), full, packed=True),
         anchors=store(stem.with_suffix(".anchors"), find_anchors(labels)),
-        partly_drawn=bool((labels == IGNORED).mean() > 0.25),
+        undrawn=float((labels == IGNORED).mean()),
         digest=hashlib.sha256(digest.encode() + labels.tobytes()).hexdigest(),
     )
 

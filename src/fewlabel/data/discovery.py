@@ -98,7 +98,8 @@ def _walk(root: Path, without: set[Path]) -> Iterator[list[Path]]:
     seen = without - {root.resolve()}
     for folder, children, names in os.walk(root, followlinks=True, onerror=_raise):
         place = Path(folder)
-        if place.resolve() in seen or (RUN_MARKER in names and "config.toml" in names):
+        is_run = RUN_MARKER in names and "config.toml" in names and place != root
+        if is_run or place.resolve() in seen:
             children.clear()
             continue
         seen.add(place.resolve())

@@ -1,6 +1,7 @@
 """Putting a mask on its image's grid."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,21 @@ def _through_world(mask: Mask, grid: Grid, *, trusted: bool) -> NDArray[Any]:
     return placed.reshape(grid.shape)
 
 
+def covers(grid: Grid, other: Grid) -> bool:
+    """Whether all of `other` lies within `grid`, as far as both say where they are."""
+    if grid.affine is None or other.affine is None:
+        return True
+    corners = np.array(list(product(*[(0, side - 1) for side in _three(other.shape)])))
+    return not _outside(
+        corners, np.linalg.solve(grid.affine, other.affine), _three(grid.shape)
+    ).any()
+
+
+def _outside(points: NDArray[Any], to_image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    places = points @ to_image[:3, :3].T + to_image[:3, 3]
+    return ((places < -0.51) | (places > np.array(shape) - 0.49)).any(axis=1)
+
+
 def _three(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (1, *shape)[-3:]
 
@@ -88,8 +104,7 @@ def _share_outside(codes: NDArray[Any], to_image: NDArray[Any], shape: tuple[int
     if not len(drawn):
         return 0.0
     sample = np.stack(np.unravel_index(drawn[:: len(drawn) // 10_000 + 1], codes.shape), axis=1)
-    places = sample @ to_image[:3, :3].T + to_image[:3, 3]
-    return float(((places < -0.51) | (places > np.array(shape) - 0.49)).any(axis=1).mean())
+    return float(_outside(sample, to_image, shape).mean())
 
 
 def _fit(codes: NDArray[Any], grid: Grid, resize: bool) -> NDArray[Any]:

@@ -66,7 +66,7 @@ class Sampler:
         slack = np.array(shape) - patch
         low, high = np.minimum(slack, 0), np.maximum(slack, 0)
         # A random patch of a sparsely drawn volume would mostly hold nothing to learn from.
-        if self.labeled and item.anchors and (item.partly_drawn or rng.random() < self.foreground):
+        if self.labeled and item.anchors and (item.undrawn > 0.5 or rng.random() < self.foreground):
             anchor = np.unravel_index(rng.choice(item.anchors.open().ravel()), shape)
             return np.clip(
                 np.array(anchor) - rng.integers(patch // 4, patch - patch // 4), low, high

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 
@@ -44,12 +45,13 @@ class Patients:
             raise FewlabelError(f"--patient-pattern is no regular expression: {error}.") from None
 
     def problems(self, names: Collection[str]) -> list[str]:
-        """A rule that applies to no image would let patients leak in silence."""
+        """A rule that misses the labelled images would let patients leak in silence."""
         if self.pattern and not any(map(self.pattern.search, names)):
-            return ["--patient-pattern matches no image's name."]
-        if self.table is not None and not any(map(self._listed, names)):
-            return ["The table of --patients lists none of the images."]
-        return []
+            return ["--patient-pattern matches no labelled image's name."]
+        unlisted = [name for name in names if self.table is not None and not self._listed(name)]
+        return [
+            f"{name}: it has no patient in the table of --patients. Add one." for name in unlisted
+        ]
 
     def of(self, name: str, in_header: str) -> str | None:
         if listed := self._listed(name):
@@ -65,8 +67,12 @@ class Patients:
         return found[1].casefold() if found else None
 
     def _listed(self, name: str) -> str | None:
-        table, name = self.table or {}, name.casefold()
+        table, name = self.table or {}, _plain(name)
         return table.get(name) or table.get(name.rpartition("/")[2])
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _read_table(path: Path) -> dict[str, str]:
@@ -74,7 +80,7 @@ def _read_table(path: Path) -> dict[str, str]:
     table: dict[str, str] = {}
     stems: dict[str, set[str]] = {}
     for image, patient in read_columns(path, [_IMAGE_TITLES, _PATIENT_TITLES]):
-        name = PureWindowsPath(image).as_posix().casefold()
+        name = _plain(PureWindowsPath(image).as_posix())
         name, patient = name.removesuffix(identify(Path(name))[1]), patient.casefold()
         if image and patient:
             if table.setdefault(name, patient) != patient:

@@ -48,7 +48,9 @@ class Truth:
                 labels[is_drawn(labels)] = self.class_of(source, case)
             merged = labels if merged is None else np.where(labels > 0, labels, merged)
         assert merged is not None
-        if self.by_drawn_slices and merged.ndim == 3:
+        # A validation folder that is drawn in full must go on counting false positives.
+        sliced = self.by_drawn_slices and merged.ndim == 3
+        if sliced and (case.role != "val" or looks_sparse(merged)):
             _ignore_empty_slices(merged)
         return merged
 

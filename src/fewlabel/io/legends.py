@@ -35,7 +35,7 @@ def find_legend(masks: Path) -> Legend:
 
 
 def read_classes(predictions: Path) -> dict[int, str] | None:
-    path = (predictions if predictions.is_dir() else predictions.parent) / CLASSES_FILE
+    path = (predictions.parent if predictions.is_file() else predictions) / CLASSES_FILE
     if not path.is_file():
         return None
     return {value: name for value, name in _read_dataset(path).values.items() if value}
@@ -69,4 +69,7 @@ def _read_dataset(path: Path) -> Legend:
             elif np.size(entry) == 1:
                 values[int(np.ravel(entry)[0])] = key
         channels = content.get("channel_names") or content.get("modality") or {}
-        return Legend(values, channels=tuple(channels[key] for key in sorted(channels, key=int)))
+        return Legend(
+            values,
+            channels=tuple(str(channels[key]).strip().upper() for key in sorted(channels, key=int)),
+        )

@@ -8,6 +8,8 @@ from pathlib import Path
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Source
 
+OVERLAY_FOLDER, PROBABILITY_FOLDER = "overlays", "probabilities"
+
 
 def output_names(sources: Sequence[Source]) -> list[str]:
     """Each image's own name. Those that clash get their extension, their folder or a number."""

@@ -23,7 +23,8 @@ class ExtremeConsistency(Method):
 
     def taught(self, batch: Batch) -> Batch:
         """The batch with the teacher's prediction as its labels."""
-        return batch._replace(labels=self.task.belief(self.pair.teach(batch.images), batch.inside))
+        outputs, temperature = self.pair.teach(batch.images), self.config.consistency.temperature
+        return batch._replace(labels=self.task.belief(outputs, batch.inside, temperature))
 
     def distorted(self, batch: Batch, donors: Batch) -> Batch:
         draw = Extreme(self.config.extreme).draw(batch.images)

@@ -10,11 +10,15 @@ GENTLE_OPERATIONS = (*SCAN_OPERATIONS, "autocontrast", "color")
 
 def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
     _plan_geometry(draft)
+    if draft.config.input.network_dimensions == 2:
+        draft.choose(
+            "every unlabelled patch gets a large piece with true labels",
+            extreme={"mix_chance": 1.0, "mix_size": (0.3, 0.7)},
+        )
     settings = draft.config.input
-    shifted = any(case.role == "target" for case in profile.survey.cases)
     tint = {"hue": 0.0, "saturation": 0.0, "shuffle_channels": False}
     if settings.color:
-        if shifted:
+        if profile.shifted:
             reason, hue, lighting = "the target's camera may differ in any way", 0.1, 0.5
         else:
             reason, hue, lighting = "a few masks show few of the possible colours", 0.06, 0.35
@@ -26,7 +30,7 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
         )
     if settings.dimensions == 3 or not settings.color:
         draft.choose("Te imitates a scanner's faults", extreme={"intensity": SCAN_OPERATIONS})
-    elif not shifted or len(profile.survey.sizes) > 2:
+    elif not profile.shifted or len(profile.survey.sizes) > 2:
         draft.choose(
             "Te keeps dark and light apart, since the classes may depend on them",
             extreme={"intensity": GENTLE_OPERATIONS},

@@ -29,6 +29,10 @@ class Scene:
     thinnest: float
     thickest: float
 
+    @property
+    def has_lines(self) -> bool:
+        return len(self.shape) == 2 and self.thinnest < FINE
+
 
 def plan(draft: Draft, profile: Profile, device: torch.device) -> None:
     gpu = device.type == "cuda"
@@ -39,6 +43,7 @@ def plan(draft: Draft, profile: Profile, device: torch.device) -> None:
     _plan_patches(draft, profile, scene, gpu)
     augmentation.plan(draft, profile, fine=scene.thinnest < FINE)
     _plan_learning(draft)
+    _plan_sharpening(draft, profile, scene)
     _plan_inference(draft, scene, gpu)
 
 
@@ -81,7 +86,7 @@ def _plan_depth(draft: Draft, halvings: int) -> None:
     else:
         stages, rate = halvings, 0.3 if halvings == 5 else 1.0
     draft.choose("deep enough to see the widest structure", network={"stages": stages})
-    if network.weights != "none" and rate != 1:
+    if rate != 1 and (network.weights != "none" or draft.config.start_from):
         draft.choose("a full rate would undo the pretraining", optimizer={"encoder_rate": rate})
 
 
@@ -153,6 +158,17 @@ def _plan_learning(draft: Draft) -> None:
     )
 
 
+def _plan_sharpening(draft: Draft, profile: Profile, scene: Scene) -> None:
+    """Soft targets let a structure grow from round to round, and sharp ones erode faint parts."""
+    if not scene.has_lines:
+        reason, temperature = "sharp targets keep the structures from growing", 0.5
+    elif profile.shifted:
+        reason, temperature = "soft targets keep faint structures of the target alive", 1.0
+    else:
+        reason, temperature = "sharper targets would erode faint, thin structures", 0.75
+    draft.choose(reason, consistency={"temperature": temperature})
+
+
 def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
     config = draft.config
     tile, overlap = config.inference.tile, 64
@@ -161,7 +177,7 @@ def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
         tile, overlap = config.sampling.patch, min(config.sampling.patch) // 4
     elif len(scene.shape) == 3:
         tile, overlap = (64, 128, 128), 16
-    if scene.thinnest < FINE and len(scene.shape) == 2:
+    if scene.has_lines:
         draft.choose(
             "the threshold that maximises Dice is half of Dice, so near 0.4 for thin structures",
             inference={"lean": 0.4},

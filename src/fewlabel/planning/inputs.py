@@ -45,7 +45,7 @@ def plan_scaling(draft: Draft, profile: Profile) -> None:
 
 def _is_ct(profile: Profile, channel: int) -> bool:
     """Air near -1000 and no more than metal above. A signed MR map is symmetric about zero."""
-    if profile.survey.legend.channels[channel:][:1] in (("CT",), ("ct",)):
+    if profile.survey.legend.channels[channel:][:1] == ("CT",):
         return True
     values = np.concatenate([sample.values[channel] for sample in profile.labeled])
     air = ((values > -1100) & (values < AIR)).mean()

@@ -10,7 +10,7 @@ SIDE = 256
 
 
 def plan(draft: Draft, profile: Profile) -> None:
-    if any(case.role == "target" for case in profile.survey.cases):
+    if profile.shifted:
         draft.choose(
             "the paper's schedule for a domain shift",
             consistency={"weight": 0.1, "ramp": (0.0, 0.3)},

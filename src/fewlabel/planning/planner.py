@@ -49,5 +49,7 @@ def _check(config: Config) -> None:
             raise FewlabelError(f"Setting {key}: a {dimensions}D network needs {dimensions} sides.")
     if any(axis >= dimensions for axis in config.inference.flips):
         raise FewlabelError(f"Setting inference.flips: a {dimensions}D network has no such axis.")
+    if config.network.encoder == "plain" and config.network.weights not in ("none", "hub"):
+        raise FewlabelError("--weights is for timm encoders. For an earlier run, use --start-from.")
     if len(config.input.spacing) not in (0, config.input.dimensions):
         raise FewlabelError(f"Setting input.spacing: give {config.input.dimensions} values.")

@@ -58,6 +58,10 @@ class Profile:
         return len(self.grids[0].shape)
 
     @property
+    def shifted(self) -> bool:
+        return any(case.role == "target" for case in self.survey.cases)
+
+    @property
     def labeled(self) -> list[Sample]:
         return [sample for sample in self.samples if sample.structures]
 
@@ -78,9 +82,8 @@ def profile_data(survey: Survey, by_slices: bool | None = None) -> Profile:
     by_slices &= len(grids[0].shape) == 3
     measured = len(grids[0].shape) == 3 and all(case.header.grid.spacing for case in survey.cases)
     count = int(np.clip(SAMPLE_VALUES // largest_of(survey.cases), 3, SAMPLE_CASES))
-    target = [case for case in survey.cases if case.role == "target"]
     drawn = [case for case in labeled if case not in survey.empty]
-    chosen = _spread(drawn or labeled, count) + _spread(target, count // 2)
+    chosen = _spread(drawn or labeled, count)
     results = attempt_all(
         lambda case: _sample(case, truth, by_slices, measured), chosen, largest=largest_of(chosen)
     )
@@ -97,8 +100,6 @@ def _sample(case: Case, truth: Truth, by_slices: bool, measured: bool) -> Sample
     values = [sample_values(plane) for plane in planes]
     colorful = case.header.color and _is_colorful(planes)
     values = [one[:: len(one) // 20_000 + 1] for one in values]
-    if not case.masks:
-        return Sample(case, colorful, values, [], {})
     labels = truth.labels(case)
     present = np.flatnonzero(count_labels(labels)[1:-1]) + 1
     drawn = np.flatnonzero(is_drawn(labels))

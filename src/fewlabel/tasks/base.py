@@ -14,7 +14,7 @@ class Task(Protocol):
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         """How far a network's outputs are from a target, true or predicted."""
 
-    def belief(self, outputs: Tensor, inside: Tensor) -> Tensor:
+    def belief(self, outputs: Tensor, inside: Tensor, temperature: float) -> Tensor:
         """A teacher's outputs as a target. `inside` is 0 on the padding of small images."""
 
     def move(self, target: Tensor, donors: Tensor, draw: ExtremeDraw) -> Tensor:

@@ -46,8 +46,8 @@ class Segmentation:
             loss = loss + self.settings.cross_entropy * entropy
         return loss
 
-    def belief(self, outputs: Tensor, inside: Tensor) -> Tensor:
-        return outputs.softmax(dim=1) * inside
+    def belief(self, outputs: Tensor, inside: Tensor, temperature: float) -> Tensor:
+        return (outputs / temperature).softmax(dim=1) * inside
 
     def move(self, target: Tensor, donors: Tensor, draw: ExtremeDraw) -> Tensor:
         return draw.target(target, donors)

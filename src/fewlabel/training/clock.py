@@ -7,6 +7,7 @@ from fewlabel.config import Budget
 
 # If reading the data leaves less of the budget than this, the run overruns rather than not learn.
 LEAST_TRAINING_SHARE = 0.25
+MOST_PAUSED_SHARE = 0.06
 
 
 class Clock:
@@ -20,6 +21,7 @@ class Clock:
         self.origin = started - spent
         self.progress = progress
         self.reserve = 0.0
+        self._rested = 0.0
         self._last = time.monotonic()
         least = self._last + LEAST_TRAINING_SHARE * self.seconds * (1 - progress)
         self.overruns = budget.minutes is not None and least > self.origin + self.seconds
@@ -28,6 +30,15 @@ class Clock:
     @property
     def spent(self) -> float:
         return time.monotonic() - self.origin
+
+    @property
+    def may_pause(self) -> bool:
+        return self.steps is not None or self.progress == 1 or time.monotonic() >= self._rested
+
+    def pause(self, seconds: float, closing: float) -> None:
+        """Record a review. The end of the run keeps time for one more, and for `closing`."""
+        self.reserve = seconds + closing
+        self._rested = time.monotonic() + seconds / MOST_PAUSED_SHARE
 
     def advance(self, step: int) -> float:
         """Spread what is left of the schedule over the time that is left before `reserve`."""

@@ -67,9 +67,9 @@ class Loop:
         saved = time.monotonic()
         with deferred_signals() as signals, progress_bar("Training", clock.progress) as show:
             while clock.progress < 1 or not self.reviewer.rounds:
-                before = clock.progress
-                means.add(self._step(before))
-                if math.floor(clock.advance(self.step) * rounds) > self._rounds_done(rounds):
+                means.add(self._step(clock.progress))
+                due = math.floor(clock.advance(self.step) * rounds) > self._rounds_done(rounds)
+                if due and clock.may_pause:
                     self._review(means.take(), clock)
                 show(clock.progress, self._remark())
                 if signals or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:

@@ -76,10 +76,15 @@ class Reviewer:
         return self.config.consistency.retreat and drained
 
     def review(self, facts: Round, clock: Clock) -> Round:
+        began = time.monotonic()
         now = facts | health.measure(self.pair, self.labeled, self.pool, len(self.names))
         now["drained"] = health.drained(now, self.rounds)
         now["warnings"] = health.warnings_of(now, self.names[1:])
+        probed = time.monotonic()
         now["val_dice"] = self._validate(clock) if self.val else None
+        each = (time.monotonic() - probed) / max(self.watched, 1)
+        scoring = min(each * len(self.val), FINAL_SHARE * clock.seconds)
+        clock.pause(time.monotonic() - began, scoring)
         for warning in now["warnings"]:
             if not self.rounds or warning not in self.rounds[-1]["warnings"]:
                 say(f"Warning: {warning}")
@@ -91,29 +96,20 @@ class Reviewer:
             }
         return now
 
-    def _validate(self, clock: Clock) -> float | None:
+    def _validate(self, clock: Clock) -> float:
         """The first round settles how many cases every round can afford."""
         allowance = WATCHING_SHARE * clock.seconds / self.config.validation.rounds
-        began = time.monotonic()
-        if self.watched and clock.progress < 1 and clock.reserve / len(self.val) > 4 * allowance:
-            return None
-        if self.watched:
-            scores = score_items(self.predictor, self.val[: self.watched])
-        else:
-            scores = score_items(self.predictor, self.val[:MOST_WATCHED], began + allowance)
+        deadline = math.inf if self.watched else time.monotonic() + allowance
+        scores = score_items(self.predictor, self.val[: self.watched or MOST_WATCHED], deadline)
         self.watched = len(scores)
-        each = (time.monotonic() - began) / len(scores)
-        clock.reserve = min(each * (len(self.val) + self.watched), FINAL_SHARE * clock.seconds)
         return mean_dice(scores)
 
     def _improves(self, now: Round) -> bool:
-        if now["drained"] or (self.val and now["val_dice"] is None):
+        if now["drained"]:
             return False
-        return (
-            self.best is None
-            or not self.val
-            or now["val_dice"] >= self.rounds[self.best]["val_dice"]
-        )
+        if self.best is None or not self.val:
+            return True
+        return now["val_dice"] >= self.rounds[self.best]["val_dice"]
 
     def ship(self) -> Round:
         """Leave the chosen weights in the teacher, and return their round.

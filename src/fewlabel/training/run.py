@@ -41,8 +41,10 @@ class Run:
                 raise FewlabelError(
                     f"{folder} is no run, but has a {taken[0]}. Choose another --out."
                 )
-        elif not overwrite:
-            self.stored = self._resumable()
+        else:
+            # --overwrite must not cost the progress of the very command that it is part of.
+            with suppress(*[FewlabelError] * overwrite):
+                self.stored = self._resumable()
 
     def _resumable(self) -> dict[str, Any] | None:
         if (self.folder / RESULT_FILE).exists():
@@ -68,14 +70,17 @@ class Run:
         config = parse_config(read_settings(self.folder / CONFIG_FILE))
         return Plan(config, [Choice(**choice) for choice in self.stored["plan"]])
 
+    def has_other_data(self, fingerprint: str) -> bool:
+        return self.stored is not None and self.stored["data"] != fingerprint
+
     def begin(self, plan: Plan, split: dict[str, list[str]], fingerprint: str) -> None:
         """Called once the data has passed its checks, so that a refusal destroys nothing."""
+        if self.has_other_data(fingerprint):
+            raise FewlabelError(
+                f"The labelled images or masks have changed since {self.folder} was begun. "
+                f"Restore them to resume it. {_ELSEWHERE}"
+            )
         if self.stored is not None:
-            if self.stored["data"] != fingerprint:
-                raise FewlabelError(
-                    f"The labelled images or masks have changed since {self.folder} was begun. "
-                    f"Restore them to resume it. {_ELSEWHERE}"
-                )
             return
         _clear(self.folder)
         choices = [asdict(choice) for choice in plan.choices]

@@ -91,8 +91,8 @@ class Trainer:
     def _samplers(self) -> tuple[Sampler, Sampler]:
         """Labelled images join the pool where they are partly drawn, or if it would be empty."""
         items, settings = self.corpus.items, self.config.sampling
-        partly = [item for item in items["labeled"] if item.partly_drawn]
-        pools = [pool for pool in (items["target"], items["unlabeled"], partly) if pool]
+        partly = [item for item in items["labeled"] if item.undrawn]
+        pools = [pool for pool in (items["target"], items["unlabeled"] + partly) if pool]
         patch, margin, foreground = settings.patch, settings.margin, settings.foreground
         return (
             Sampler([items["labeled"]], patch, settings.labeled, True, margin, foreground),

@@ -11,6 +11,7 @@ from fewlabel.data.cases import Case, largest_of
 from fewlabel.data.labels import Reading, decide, take_tally
 from fewlabel.data.labels.named import named_reading
 from fewlabel.data.pairing import pair, separate
+from fewlabel.data.placement import covers
 from fewlabel.data.survey import tally_cases
 from fewlabel.data.truth import Truth, find_structures
 from fewlabel.errors import DataError, FewlabelError
@@ -18,6 +19,7 @@ from fewlabel.io import Source, read_header
 from fewlabel.io.formats import blaming
 from fewlabel.io.legends import CLASSES_FILE, find_legend, read_classes
 from fewlabel.io.masks import Mask, MaskFile
+from fewlabel.io.outputs import OVERLAY_FOLDER, PROBABILITY_FOLDER
 from fewlabel.limits import IGNORED
 from fewlabel.options import MaskOptions
 from fewlabel.tasks.overlap import case_dice, overlaps, surface_scores
@@ -96,7 +98,8 @@ def evaluate_folders(
 def _pair(predictions: Path, truth: Path, options: MaskOptions) -> tuple[list[Case], int]:
     """A prediction stands in for an image: the true masks are paired with it and laid on it."""
     problems: list[str] = []
-    found = discovery.list_files(predictions, without=[truth]).sources
+    extras = predictions / OVERLAY_FOLDER, predictions / PROBABILITY_FOLDER
+    found = discovery.list_files(predictions, without=[truth, *extras]).sources
     listing = discovery.list_files(truth, without=[predictions])
     # The true masks may lie beside their images.
     masks = discovery.annotations_in(listing, problems)
@@ -113,11 +116,24 @@ def _pair(predictions: Path, truth: Path, options: MaskOptions) -> tuple[list[Ca
     for source, own in sorted(pairing.masks.items(), key=lambda item: item[0].name):
         try:
             cases.append(Case(source, read_header(source), "val", tuple(own)))
+            _refuse_crop(cases[-1], options)
         except FewlabelError as error:
             problems.append(str(error))
     if problems:
         raise DataError(problems)
     return cases, len(found) - len(cases)
+
+
+def _refuse_crop(case: Case, options: MaskOptions) -> None:
+    """What a prediction does not cover would drop out of the score."""
+    for mask in case.masks if options.place_masks != "stored" else ():
+        if isinstance(mask, MaskFile) and not covers(
+            case.header.grid, read_header(mask.source).grid
+        ):
+            raise FewlabelError(
+                f"{case.image}: in world space it does not cover {mask}. If the two match voxel "
+                "for voxel, pass --place-masks stored."
+            )
 
 
 def _only_masks(sources: list[Source]) -> list[Source]:

@@ -19,8 +19,8 @@ from fewlabel.files import replacing, write_json, write_text
 from fewlabel.inference.confidence import confidence
 from fewlabel.io import Grid, Source, read_header, read_raster, write_mask
 from fewlabel.io.formats import mask_extension
-from fewlabel.io.legends import CLASSES_FILE
-from fewlabel.io.outputs import output_names, refuse_to_replace
+from fewlabel.io.legends import CLASSES_FILE, read_classes
+from fewlabel.io.outputs import OVERLAY_FOLDER, PROBABILITY_FOLDER, output_names, refuse_to_replace
 from fewlabel.io.tables import to_csv
 from fewlabel.model import Model, Prepared
 from fewlabel.reports import pictures
@@ -68,6 +68,8 @@ def predict_files(
     done, scheme = Predictions(), model.card.labels
     jobs = _plan_jobs(model, sources, out, extras, done.failures)
     paths = [path for job in jobs for path in job.paths] + [out / TABLE_FILE] * extras.table
+    named = {label.value: label.name for label in scheme.classes[1:]}
+    paths += [out / CLASSES_FILE] * (scheme.named and read_classes(out) != named)
     refuse_to_replace(paths, sources, overwrite=overwrite)
     largest = max(
         (math.prod(job.grid.shape) * model.card.input.channels for job in jobs), default=1
@@ -110,8 +112,8 @@ def _plan_jobs(
     values = [label.value for label in model.card.labels.classes[1:]] * extras.probabilities
     for (source, grid), name in zip(grids.items(), output_names(list(grids)), strict=True):
         extension = mask_extension(source, grid)
-        overlay = out / "overlays" / f"{name}.png" if extras.overlays else None
-        maps = [out / "probabilities" / f"{name}_{value}{extension}" for value in values]
+        overlay = out / OVERLAY_FOLDER / f"{name}.png" if extras.overlays else None
+        maps = [out / PROBABILITY_FOLDER / f"{name}_{value}{extension}" for value in values]
         jobs.append(_Job(source, grid, name, out / (name + extension), overlay, maps))
     return jobs
 

@@ -80,6 +80,9 @@ def _inspect(order: Order, run: Run) -> Inspection:
     )  # fmt: skip
     if inspection.problems:
         raise DataError(inspection.problems)
+    if order.overwrite and run.has_other_data(inspection.corpus.fingerprint):
+        run.stored = None
+        return _inspect(order, run)
     assert inspection.plan
     if order.control and not inspection.corpus.cases["val"]:
         raise FewlabelError(
