@@ -15,7 +15,7 @@ def folded(network: nn.Module, layout: torch.memory_format) -> nn.Module:
         for (conv_name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             # timm's subclasses of BatchNorm also hold an activation, so only the plain ones go.
             if isinstance(conv, nn.Conv2d | nn.Conv3d) and type(norm) in _NORMS:
-                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[arg-type, type-var]
+                setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))  # type: ignore[arg-type]
                 setattr(parent, norm_name, nn.Identity())
     return network.to(memory_format=layout)
 

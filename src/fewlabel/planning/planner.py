@@ -11,6 +11,7 @@ from fewlabel.methods import find_method
 from fewlabel.planning import auto, inputs, paper
 from fewlabel.planning.plan import Draft, Plan
 from fewlabel.planning.profile import profile_data
+from fewlabel.planning.shift import describe_shift
 from fewlabel.planning.symmetry import plan_flips
 
 DEFAULT_MINUTES = 10.0
@@ -27,6 +28,8 @@ def make_plan(survey: Survey, device: torch.device, given: dict[str, Any]) -> Pl
         full_length = preset == "paper" and device.type == "cuda"
         budget = {"steps": 20_000} if full_length else {"minutes": DEFAULT_MINUTES}
         draft.choose(f"no budget was given, and this suits a {device.type} device", budget=budget)
+    if profile.shifted:
+        survey.notes.append(describe_shift(survey.cases))
     inputs.plan_channels(draft, profile)
     inputs.plan_scaling(draft, profile)
     plan_flips(draft, profile, every_axis=preset == "paper")

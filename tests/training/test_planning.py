@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from fakes import photo, save, survey
+
+import fewlabel
+from fewlabel.planning import make_plan
+
+
+def add(folder, name, side, thickness, channels=3):
+    mask = np.zeros((side * 3 // 4, side), np.uint8)
+    mask[20 : 20 + thickness, side // 8 : -side // 8] = 255
+    save(folder / f"images/{name}.png", photo(side, (*mask.shape, channels)).squeeze())
+    save(folder / f"masks/{name}.png", mask)
+
+
+def plan(folder, device="cpu", **given):
+    return make_plan(survey(folder), torch.device(device), given)
+
+
+def test_thin_structures_keep_their_resolution(tmp_path):
+    add(tmp_path, "a", 640, 4)
+    config = plan(tmp_path).config
+    assert (config.input.longer_side, config.input.scale, config.network.output_stride) == (0, 1, 1)
+    assert config.sampling.patch == (96, 96) and config.sampling.foreground > 0.5
+
+
+def test_wide_structures_are_seen_whole_and_small(tmp_path):
+    add(tmp_path, "a", 640, 200)
+    add(tmp_path, "b", 320, 100)
+    config = plan(tmp_path).config
+    assert (config.input.longer_side, config.sampling.patch) == (128, (96, 128))
+
+
+def test_crops_at_one_magnification_are_shrunk_alike(tmp_path):
+    add(tmp_path, "a", 960, 24)
+    add(tmp_path, "b", 320, 24)
+    settings = plan(tmp_path).config.input
+    assert settings.longer_side == 0 and settings.scale == pytest.approx(0.25, abs=0.08)
+
+
+def test_grey_images_are_not_turned_far_or_inverted(tmp_path):
+    add(tmp_path, "a", 320, 30, channels=1)
+    config = plan(tmp_path).config
+    assert config.mild.rotation < 45 and "invert" not in config.extreme.intensity
+
+
+def test_a_gpu_gets_a_larger_network_patch_and_batch(tmp_path):
+    add(tmp_path, "a", 640, 4)
+    cpu, gpu = (plan(tmp_path, device).config for device in ("cpu", "cuda"))
+    assert gpu.network.stages > cpu.network.stages and gpu.sampling.patch > cpu.sampling.patch
+    assert gpu.sampling.labeled > cpu.sampling.labeled
+
+
+def test_the_users_settings_win_and_the_rest_is_fitted_to_them(tmp_path):
+    add(tmp_path, "a", 640, 200)
+    network = {"encoder": "vit_small_patch14_dinov2", "stages": 1}
+    found = plan(tmp_path, network=network, mild={"flips": [1]})
+    assert found.config.sampling.patch == (98, 126) == found.config.inference.tile
+    assert found.config.inference.flips == (1,) and found.config.mild.rotation < 45
+    assert not any("network.encoder" in choice.settings for choice in found.choices)
+
+
+def test_a_shift_is_described(tmp_path):
+    add(tmp_path, "a", 320, 30)
+    save(tmp_path / "target/b.png", photo(shape=(80, 160, 3)) // 4)
+    found = fewlabel.check(tmp_path / "images", tmp_path / "masks", target=tmp_path / "target")
+    source, target = found.survey.notes[0].split("The target")
+    assert "320 px" in source and "160 px" in target and "means of 31." in target
