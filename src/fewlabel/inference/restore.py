@@ -33,7 +33,8 @@ def restore(slabs: Iterable[Tensor], rows: int, shape: Sequence[int]) -> Iterato
 
 def _take(slab: Tensor, rows: Tensor, previous: Tensor | None) -> Tensor:
     """Row -1 is the last of the slab before."""
-    taken = slab.index_select(1, rows.clamp_min(0).to(slab.device))
+    # `index_select` would first copy the whole slab, which is a view with gaps.
+    taken = slab[:, rows.clamp_min(0).to(slab.device)]
     if previous is not None:
         taken[:, : int((rows < 0).sum())] = previous
     return taken
