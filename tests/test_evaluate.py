@@ -110,3 +110,19 @@ def test_a_cropped_prediction_is_refused(tmp_path):
     save_nifti(tmp_path / "wanted/a.nii", mask)
     with pytest.raises(fewlabel.DataError, match="does not cover"):
         fewlabel.evaluate(tmp_path / "found", tmp_path / "wanted")
+
+
+def test_a_prediction_of_specks_is_scored_as_it_is(tmp_path):
+    found = np.random.default_rng(0).integers(0, 4, (40, 60), np.uint8)
+    shared, total = (
+        ((found == 1) & (labels(3) == 1)).sum(),
+        (found == 1).sum() + (labels(3) == 1).sum(),
+    )
+    assert (
+        evaluate(tmp_path, {"a": (85 * found, 85 * labels(3))}).scores[0].dice == 2 * shared / total
+    )
+
+
+def test_a_binary_truth_is_not_ignored_for_the_predictions_class_numbers(tmp_path):
+    with pytest.raises(fewlabel.FewlabelError, match="--mask-values nonzero"):
+        evaluate(tmp_path, {"a": (labels(2), 255 * labels())})

@@ -1,7 +1,19 @@
 import re
+import sys
 
 import pytest
-from fakes import add_images, labels, photo, refusal, save, survey, understood
+from fakes import (
+    TINY,
+    add_images,
+    labels,
+    photo,
+    refusal,
+    save,
+    save_nifti,
+    scan,
+    survey,
+    understood,
+)
 
 import fewlabel
 from fewlabel.io import Source
@@ -45,7 +57,13 @@ def test_masks_pair_by_name(tmp_path, image, mask):
 
 @pytest.mark.parametrize(
     ("image", "orphan"),
-    [("case_1", "case_10"), ("case_1", "case_1_2"), ("p1/scan", "p2/scan"), ("01", "01_dr")],
+    [
+        ("case_1", "case_10"),
+        ("case_1_2", "case_1"),
+        ("case_1", "case_1_2"),
+        ("p1/scan", "p2/scan"),
+        ("01", "01_dr"),
+    ],
 )
 def test_a_mask_never_takes_another_images_place(tmp_path, image, orphan):
     add_images(tmp_path, f"{image}.png", "02_dr.png")
@@ -143,3 +161,28 @@ def test_each_suffix_that_the_question_offers_picks_its_mask(tmp_path, masks):
     add_masks(tmp_path / "masks", *(f"{mask}.png" for mask in masks))
     offered = re.findall(r"--mask-suffix (\w+)", refusal(tmp_path))
     assert [pairs(tmp_path, mask_suffix=one)["a"] for one in offered] == [[mask] for mask in masks]
+
+
+def test_a_volume_among_photographs_is_named(tmp_path):
+    add_images(tmp_path, "b.png", "c.png")
+    add_masks(tmp_path / "masks", "b.png", "c.png")
+    for kind, values in zip(("images", "masks"), scan(), strict=True):
+        save_nifti(tmp_path / kind / "a.nii", values)
+    (problem,) = fewlabel.check(tmp_path / "images", tmp_path / "masks").problems
+    assert "a.nii: it is 3D" in problem
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8(tmp_path):
+    add_images(tmp_path, "a\udce9.png", "b\udce9.png")
+    add_masks(tmp_path / "masks", "a\udce9.png", "b\udce9.png")
+    model = fewlabel.train(
+        tmp_path / "images",
+        tmp_path / "masks",
+        tmp_path / "run",
+        steps=1,
+        config=TINY,
+        val_fraction=0.5,
+    )
+    masks = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out", table=True).masks
+    assert [mask.name for mask in masks] == ["a\udce9.png", "b\udce9.png"]

@@ -136,11 +136,13 @@ def test_a_truncated_image_is_refused_by_name(tmp_path, extension):
         read(path)
 
 
-def test_the_pixel_limit_is_checked_before_decoding(tmp_path):
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [20_000, 90_000])
+def test_the_pixel_limit_is_checked_before_decoding(tmp_path, side):
     path = save(tmp_path / "huge.png", photo())
     content = bytearray(path.read_bytes())
-    content[16:24] = struct.pack(">II", 20_000, 20_000)
+    content[16:24] = struct.pack(">II", side, side)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     path.write_bytes(content)
-    with pytest.raises(fewlabel.FewlabelError, match=r"huge\.png: it has 400,000,000 pixels"):
+    with pytest.raises(fewlabel.FewlabelError, match=r"huge\.png: .*limit.* 250,000,000"):
         read(path)

@@ -16,9 +16,14 @@ def test_bad_files_do_not_stop_the_batch(run, shapes, tmp_path):
     save_nifti(inputs / "volume.nii", scan()[0])
     cut = save(inputs / "cut.jpg", photo())
     cut.write_bytes(cut.read_bytes()[:-600])
-    done = cli("predict", run, inputs, "--out", tmp_path / "out")
+    done = cli("predict", run, inputs, tmp_path / "gone.png", "--out", tmp_path / "out")
     assert done.returncode == 1 and len(list((tmp_path / "out").iterdir())) == 4
-    for cause in ("0 text.png: it is damaged", "cut.jpg: it is damaged", "volume.nii: it is 3D"):
+    for cause in (
+        "gone.png: No such file",
+        "0 text.png: it is damaged",
+        "cut.jpg: it is damaged",
+        "volume.nii: it is 3D",
+    ):
         assert cause in done.stderr
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewlabel.config import InputSettings
-from fewlabel.console import progress_bar
+from fewlabel.console import printable, progress_bar
 from fewlabel.data.cache import Item, find_anchors, store
 from fewlabel.data.cases import Case, Role, largest_of
 from fewlabel.data.preparation import Orientation, check_fits, planes_of, prepare
@@ -146,7 +146,7 @@ def _cache(
 ) -> Item:
     with blaming(case.image):
         image = prepare(raster, settings)
-    item = Item(case.image.name, store(stem.with_suffix(".image"), image))
+    item = Item(printable(case.image.name), store(stem.with_suffix(".image"), image))
     if not case.masks:
         return item
     turn = Orientation.of(case.header.grid, thick_first=settings.by_slices)

@@ -18,12 +18,12 @@ def find_inputs(
 ) -> list[Source]:
     """Files and folders, grouped into images in the way that the model needs.
 
-    A named file that is no image is kept, so that reading it fails by name.
+    A named file that is missing or no image is kept, so that reading it fails by name.
     """
     found: list[Source] = []
     loose: list[Source] = []
     for path in paths:
-        sources = discovery.list_files(path, without=without).sources
+        sources = discovery.list_files(path, without=without).sources if path.exists() else []
         if not sources and path.is_dir():
             raise FewlabelError(f"There are no images in {path}.")
         if path.is_dir():

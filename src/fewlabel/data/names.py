@@ -53,7 +53,12 @@ class NameIndex:
             self.by_path[path].append(number)
             self.by_stem[stem].append(number)
             self.vocabulary.update(stem[1:])
-            for start in {key[:n] for key in (path, stem) for n in range(1, len(key))}:
+            # A number after the mask's whole name marks another image, unless it is a channel.
+            cuts = [n for n in range(1, len(stem)) if not stem[n].isdecimal() or stem[n] == "0000"]
+            folders = len(path) - len(stem)
+            starts = {path[:n] for n in range(1, folders + 1)}
+            starts.update(key for n in cuts for key in (stem[:n], path[: folders + n]))
+            for start in starts:
                 self.by_start[start].append(number)
 
     def find(self, name: str) -> list[int]:

@@ -172,5 +172,10 @@ def _describe_classes(
             f"The mask value {value} marks undrawn pixels ({ignored / pixels:.1%} of all). "
             "If it is a class, pass --ignore none."
         )
-    if noisy := sum(tally.noisy for one in tallied.values() for tally in one.tallies):
-        survey.notes.append(f"Soft or noisy edges are snapped in {noisy} of the masks.")
+    reading = survey.truth.reading
+    tallies = [tally for one in tallied.values() for tally in one.tallies]
+    if noisy := sum(t.noisy or not reading.knows(t) for t in tallies):
+        survey.notes.append(
+            f"Stray values or soft edges are snapped to the classes in {noisy} of the masks. "
+            "If every value is a class, pass --mask-values each."
+        )

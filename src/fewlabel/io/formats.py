@@ -47,6 +47,9 @@ def blaming(subject: object) -> Iterator[None]:
         yield
     except FewlabelError as error:
         raise FewlabelError(f"{subject}: {error}.") from error
+    except (FileNotFoundError, PermissionError, MemoryError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "Not enough memory"
+        raise FewlabelError(f"{subject}: {cause}.") from error
     except Exception as error:  # Decoders raise every kind of error on damaged files.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[-1][:160]
         raise FewlabelError(

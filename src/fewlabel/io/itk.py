@@ -63,7 +63,10 @@ def write_like(path: Path, values: NDArray[Any], original: Path) -> None:
     image.SetOrigin(like.GetOrigin()[:used])
     image.SetSpacing(like.GetSpacing()[:used])
     image.SetDirection(np.reshape(like.GetDirection(), (count, count))[:used, :used].ravel())
-    sitk.WriteImage(image, str(path), useCompression=True)
+    try:
+        sitk.WriteImage(image, str(path), useCompression=True)
+    except RuntimeError as error:
+        raise OSError(str(error).strip().splitlines()[-1]) from error
 
 
 def _header(reader: Any) -> Header:

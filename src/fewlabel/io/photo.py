@@ -10,21 +10,22 @@ from PIL import ExifTags, Image
 
 from fewlabel.errors import FewlabelError
 from fewlabel.io.raster import Grid, Header, Raster, turn_upright, upright_shape
+from fewlabel.limits import MAX_PIXELS
 
-# `Header` applies the stated limit, which is above the one at which Pillow gives up.
-Image.MAX_IMAGE_PIXELS = None
+# Pillow's own guard is below the stated limit.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "PPM", "WEBP", "JPEG2000", "TIFF")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
 
 
 def read_header(path: Path) -> Header:
-    with Image.open(path, formats=_FORMATS) as image:
+    with _open(path) as image:
         return _header(image)
 
 
 def read(path: Path) -> Raster:
-    with Image.open(path, formats=_FORMATS) as image:
+    with _open(path) as image:
         header, palette = _header(image), None
         if _is_deep(image):
             pixels = imagecodecs.png_decode(path.read_bytes())
@@ -49,6 +50,13 @@ def write(path: Path, pixels: NDArray[Any], palette: NDArray[np.uint8] | None) -
     if palette is not None:
         image.putpalette(palette.tobytes())
     image.save(path, "PNG", compress_level=1)
+
+
+def _open(path: Path) -> Image.Image:
+    try:
+        return Image.open(path, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise FewlabelError(f"it is far over the limit of {MAX_PIXELS:,} pixels") from None
 
 
 def _header(image: Image.Image) -> Header:

@@ -20,7 +20,7 @@ from fewlabel.training.run import SPLIT_FILE
 
 @dataclass(frozen=True)
 class Inspection:
-    """There is no plan when the masks could not be understood."""
+    """There is no plan when the pairs, headers or masks have problems."""
 
     survey: Survey
     plan: Plan | None
@@ -75,7 +75,8 @@ def inspect_data(
         if (earlier / SPLIT_FILE).exists():
             trained_on = set(read_json(earlier / SPLIT_FILE)["labeled"])
     survey = survey_data(folders, asked.data)
-    if plan is None and survey.truth and any(case.role == "labeled" for case in survey.cases):
+    labeled = any(case.role == "labeled" for case in survey.cases)
+    if plan is None and labeled and not survey.problems:
         plan = make_plan(survey, device, given)
     settings = plan.config.input if plan else None
     corpus = load_corpus(

@@ -61,7 +61,7 @@ class Loop:
     def run(self, started: float) -> Clock:
         """Train to the end of the budget, from the folder's checkpoint if it has one."""
         clock = self._restore(started)
-        if clock.overruns:
+        if clock.overruns and not self.step:
             say("Getting ready took most of the budget, so this run will overrun it.")
         rounds, means = self.learner.config.validation.rounds, LossMeans()
         saved = time.monotonic()

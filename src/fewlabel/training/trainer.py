@@ -20,8 +20,10 @@ from fewlabel.training.health import Round
 from fewlabel.training.learner import Learner
 from fewlabel.training.loop import Loop
 from fewlabel.training.result import Result
-from fewlabel.training.review import FINAL_SHARE, Reviewer, score_items
+from fewlabel.training.review import Reviewer, score_items
 from fewlabel.training.run import TENSORBOARD_FOLDER
+
+GRACE_SHARE = 0.03  # Of a time budget: how far the last scoring may run over it.
 
 
 class Trainer:
@@ -75,7 +77,7 @@ class Trainer:
         model = Model(self.card, learner.pair.teacher, self.device)
         model.save(folder)
         val = self.corpus.items["val"]
-        scores = score_items(model.predictor, val, clock.deadline + FINAL_SHARE * clock.seconds / 5)
+        scores = score_items(model.predictor, val, clock.deadline + GRACE_SHARE * clock.seconds)
         return model, Result(
             steps=loop.step,
             seconds=round(clock.spent, 1),

@@ -8,7 +8,7 @@ from typing import Any
 
 from fewlabel.data import discovery
 from fewlabel.data.cases import Case, largest_of
-from fewlabel.data.labels import Reading, decide, take_tally
+from fewlabel.data.labels import Reading, Tally, decide, take_tally
 from fewlabel.data.labels.named import named_reading
 from fewlabel.data.pairing import pair, separate
 from fewlabel.data.placement import covers
@@ -180,6 +180,15 @@ def _read_prediction(case: Case, names: dict[int, str] | None) -> Mask:
     return replace(MaskFile(case.image).read(), names=names)
 
 
+def _tally_prediction(case: Case, names: dict[int, str] | None, options: MaskOptions) -> Tally:
+    """A poor prediction can be all specks, which in a drawn mask would pass for noise."""
+    mask, where = _read_prediction(case, names), str(case.image)
+    with blaming(where):
+        exact = take_tally(mask, where, replace(options, mask_values="each"))
+        plain = not mask.lossy and (len(exact.codes) <= 32 or mask.codes.ndim == 3)
+        return exact if plain else take_tally(mask, where, options)
+
+
 def _make_scorer(
     cases: list[Case], predictions: Path, truth: Path, options: MaskOptions, tolerance: float | None
 ) -> _Scorer:
@@ -191,12 +200,14 @@ def _make_scorer(
     structures = find_structures(cases, options)
     by_name = structures or any(tally.names is not None for tally in tallies)
     names = read_classes(predictions) if by_name else None
-    if not structures:
-        for case in cases:
-            mask = _read_prediction(case, names)
-            with blaming(case.image):
-                tallies.append(take_tally(mask, str(case.image), options))
-    reading = decide(tallies, find_legend(truth), options, scoring=True)
+    predicted = [] if structures else [_tally_prediction(c, names, options) for c in cases]
+    reading = decide(tallies + predicted, find_legend(truth), options, scoring=True)
+    drawn = {number for t in tallies for number in reading.classify(t.codes, t).tolist()}
+    if drawn == {0, IGNORED} and options.ignore is None:
+        raise FewlabelError(
+            "The predictions have class numbers, and the true masks only 0 and 255. Pass "
+            "--mask-values nonzero to score one class, or --ignore 255 if that means undrawn."
+        )
     if not structures:
         return _Scorer(Truth(reading, options), reading, names, tolerance)
     if names is None:

@@ -70,7 +70,7 @@ def predict_files(
     paths = [path for job in jobs for path in job.paths] + [out / TABLE_FILE] * extras.table
     named = {label.value: label.name for label in scheme.classes[1:]}
     paths += [out / CLASSES_FILE] * (scheme.named and read_classes(out) != named)
-    refuse_to_replace(paths, sources, overwrite=overwrite)
+    refuse_to_replace(paths, [job.source for job in jobs], overwrite=overwrite)
     largest = max(
         (math.prod(job.grid.shape) * model.card.input.channels for job in jobs), default=1
     )

@@ -52,9 +52,8 @@ class Order:
 def train_run(order: Order) -> Model:
     if order.tensorboard:
         require("tensorboard", "tensorboard")
-    if (earlier := parse_config(order.settings).start_from) and Path(
-        earlier
-    ).resolve() == order.out.resolve():
+    earlier = parse_config(order.settings).start_from
+    if earlier and Path(earlier).resolve() == order.out.resolve():
         raise FewlabelError("--start-from and --out are the same run. Choose another --out.")
     request = {"settings": order.settings, "control": order.control}
     with open_run(order.out, request, overwrite=order.overwrite) as run:

@@ -90,6 +90,9 @@ class Reading:
         distinct, which = np.unique(codes, return_inverse=True)
         return np.repeat(self.classify(distinct, mask)[which], lengths).reshape(mask.codes.shape)
 
+    def knows(self, tally: Tally) -> bool:
+        return all(key in self.numbers for key in keys_of(tally.codes, tally, self.space))
+
     def classify(self, codes: NDArray[Any], mask: Mask | Tally) -> NDArray[np.uint8]:
         keys = keys_of(codes, mask, self.space)
         if all(key in self.numbers for key in keys):
