@@ -4,7 +4,7 @@ import tifffile
 from fakes import add_images, labels, photo, refusal, save, survey, understood
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 
 from fewlabel.data import synthetic
 from fewlabel.data.labels import decide, take_tally
@@ -230,3 +230,13 @@ def test_too_many_classes_are_refused(tmp_path):
         np.arange(400, dtype="u2").reshape(20, 20).repeat(4, 0).repeat(4, 1),
     )
     assert "limit is 254" in refusal(tmp_path, mask_values="each")
+
+
+@pytest.mark.parametrize("quality", [40, 75])
+def test_a_jpeg_of_many_thin_lines_is_a_mask(tmp_path, quality):
+    rng, drawing = np.random.default_rng(0), Image.new("L", (300, 300))
+    for width in (1, 2, 3, 5) * 6:
+        ImageDraw.Draw(drawing).line(rng.uniform(0, 300, 4).tolist(), 255, width)
+    add_images(tmp_path, "a.png", shape=(300, 300))
+    save(tmp_path / "masks/a.jpg", drawing, quality=quality)
+    assert (understood(tmp_path)[1]["a"] == (np.asarray(drawing) > 0)).mean() > 0.998

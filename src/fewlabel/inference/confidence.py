@@ -1,34 +1,45 @@
 """How far a prediction can be trusted, judged without a mask."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from fewlabel.config import InferenceSettings
 from fewlabel.data.resampling import resize
 from fewlabel.inference.predictor import Predictor
-from fewlabel.tasks.overlap import case_dice, overlaps
+from fewlabel.tasks.overlap import case_dice
 
-# (zoom, gamma). A shift of one pixel comes with the zoom, which moves everything off the lattice.
-_VIEWS = ((0.8, 1.0), (1.25, 1.0), (0.9, 0.7), (1.1, 1.4))
+_VIEWS = ((0.8, 1.0), (1.25, 1.0), (0.9, 0.7), (1.1, 1.4))  # Zoom and gamma.
 
 
 def confidence(predictor: Predictor, prepared: NDArray[Any]) -> float:
-    """Mean Dice between the prediction and those on zoomed, lightened and mirrored copies."""
-    settings: InferenceSettings = predictor.settings
-    single = Predictor(
-        predictor.network, settings.model_copy(update={"flips": ()}), predictor.precision
-    )
-    shape = prepared.shape[1:]
-    base = predictor.labels(prepared, shape)
-    agreements = []
-    for view, axes in _views(prepared, settings):
-        labels = np.flip(single.labels(view, shape), axes)
-        agreements.append(case_dice(one.dice for one in overlaps(labels, base).values()))
-    return fmean(agreements)
+    """Mean Dice of the predicted mask with the probabilities on changed copies of the image.
+
+    Probabilities also show the doubt of a model that is trained to give each copy one answer.
+    """
+    single = replace(predictor, settings=predictor.settings.model_copy(update={"flips": ()}))
+    mask = predictor.labels(prepared, prepared.shape[1:])
+    views = _views(prepared, predictor.settings)
+    return fmean(_agreement(single, view, np.flip(mask, axes).copy()) for view, axes in views)
+
+
+def _agreement(predictor: Predictor, view: NDArray[Any], mask: NDArray[np.uint8]) -> float:
+    """Over the classes that the mask has, or that this view would add to it."""
+    sums, row = torch.zeros(()), 0
+    for slab in predictor.probabilities(view, mask.shape):
+        maps = slab[1:].cpu().flatten(1)
+        labels = torch.from_numpy(mask[row : row + slab.shape[1]]).flatten()
+        inside = labels == torch.arange(1, len(slab))[:, None]
+        parts = maps * inside, maps + inside, inside | (maps > 0.5)
+        sums = sums + torch.stack([part.sum(dim=1) for part in parts])
+        row += slab.shape[1]
+    shared, total, seen = sums
+    return case_dice((2 * shared / total)[seen > 0].tolist())
 
 
 def _views(

@@ -139,7 +139,10 @@ def _find_peaks(mask: Mask, codes: NDArray[Any], counts: NDArray[Any]) -> NDArra
         # Lines too thin to have a flat inside. Their full value is the farthest from the ground.
         peaks.append(int(gaps.argmax()))
         gaps = distances(shades, shades[peaks], colored)
-    if not peaks or _is_picture(gaps > near / 3, counts, flat):
+    # Ringing grows with the contrast between the true values.
+    apart = gaps[peaks][~np.eye(len(peaks), dtype=bool)]
+    reach = max(near / 3, apart.min() / 5 if apart.size else 0)
+    if not peaks or _is_picture(gaps > reach, counts, flat):
         raise FewlabelError(_NOT_A_MASK)
     return codes[peaks]
 
