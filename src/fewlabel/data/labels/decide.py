@@ -57,6 +57,7 @@ def decide(
     names = key_names(legend, space, palette)
     totals = _add_up(tallies, space)
     keys = _true_keys(totals, space, names, options)
+    totals.border = _snapped(totals.border, keys, space)
     ignored = _ignored(keys, totals, space, names, options)
     keys = [key for key in keys if key != ignored]
     background = _background(keys, totals, space, names, palette, options)
@@ -125,6 +126,14 @@ def _true_keys(
         if not kept or distances([key], kept, space == "color").min() > NEAR:
             kept.append(_pure(key, space, names))
     return sorted(set(kept))
+
+
+def _snapped(counts: Counter[Key], keys: list[int], space: Space) -> Counter[Key]:
+    snapped: Counter[Key] = Counter()
+    nearest = distances(list(counts), keys, space == "color").argmin(axis=1)
+    for index, count in zip(nearest, counts.values(), strict=True):
+        snapped[keys[index]] += count
+    return snapped
 
 
 def _pure(key: int, space: Space, names: dict[int, str]) -> int:
