@@ -25,10 +25,14 @@ def exif(orientation):
     return tags
 
 
-@pytest.mark.parametrize("extension", ["png", "tif"])
+@pytest.mark.parametrize("extension", ["png", "tif", "jp2", "ppm"])
 @pytest.mark.parametrize("pixels", [DEEP, DEEP[..., 0].copy()], ids=["colour", "grey"])
 def test_sixteen_bits_are_kept(tmp_path, pixels, extension):
-    imagecodecs.imwrite(tmp_path / f"a.{extension}", pixels)
+    if extension == "ppm":
+        header = b"P%d 60 40 65535\n" % (pixels.ndim + 3)
+        (tmp_path / "a.ppm").write_bytes(header + pixels.astype(">u2").tobytes())
+    else:
+        imagecodecs.imwrite(tmp_path / f"a.{extension}", pixels)
     assert (pixels_of(tmp_path / f"a.{extension}") == pixels).all()
     prepared = prepare(read(tmp_path / f"a.{extension}"), InputSettings(scaling="percentile"))
     assert len(np.unique(prepared[0])) > 2000

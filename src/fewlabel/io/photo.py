@@ -28,7 +28,7 @@ def read(path: Path) -> Raster:
     with _open(path) as image:
         header, palette = _header(image), None
         if _is_deep(image):
-            pixels = imagecodecs.png_decode(path.read_bytes())
+            pixels = _read_deep(path, image)
         elif image.mode == "P" and image.format != "GIF":
             pixels = np.asarray(image)
             palette = np.zeros((256, 3), np.uint8)
@@ -76,9 +76,23 @@ def _header(image: Image.Image) -> Header:
 
 
 def _is_deep(image: Image.Image) -> bool:
-    """A 16-bit PNG with several samples, which Pillow would cut to 8 bits."""
-    tiles = getattr(image, "tile", [])
-    return image.format == "PNG" and image.mode[0] in "RL" and ";16" in str(tiles[0].args)
+    """Whether there are several samples that may have 16 bits, which Pillow would cut to 8."""
+    if image.mode not in ("RGB", "RGBA", "LA"):
+        return False
+    if image.format == "JPEG2000":
+        return True
+    tile = getattr(image, "tile", [None])[0] if image.format in ("PNG", "PPM") else None
+    if tile is None:
+        return False
+    return tile.args[-1] > 255 if tile.codec_name == "ppm" else ";16" in str(tile.args)
+
+
+def _read_deep(path: Path, image: Any) -> NDArray[Any]:
+    if image.format != "PPM":
+        decode = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.jpeg2k_decode
+        return decode(path.read_bytes())
+    samples = np.fromfile(path, ">u2", 3 * image.width * image.height, offset=image.tile[0].offset)
+    return samples.astype(np.uint16).reshape(image.height, image.width, 3)
 
 
 def _in_plain_mode(image: Image.Image) -> Image.Image:
