@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewlabel.limits import IGNORED
+from fewlabel.data.truth import is_drawn
 
 ANCHORS_PER_CLASS = 1000
 
@@ -56,7 +56,7 @@ def store(path: Path, array: NDArray[Any], *, packed: bool = False) -> Stored:
 def find_anchors(labels: NDArray[np.uint8]) -> NDArray[np.int64]:
     """Evenly spread pixels of each foreground class, on which patches can be centred."""
     flat = labels.ravel()
-    drawn = np.flatnonzero((flat != 0) & (flat != IGNORED))
+    drawn = np.flatnonzero(is_drawn(flat))
     if not len(drawn):
         return np.arange(0, flat.size, math.ceil(flat.size / ANCHORS_PER_CLASS))[None]
     classes = flat[drawn]

@@ -5,6 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
+from fewlabel.io.formats import caseless
+
 Words = tuple[str, ...]
 
 _MASK = (
@@ -17,7 +19,7 @@ _ROLE_WORD = re.compile(rf"(?<![^\W\d])(?:{_MASK}|{_IMAGE})(?![^\W\d])")
 
 
 def words(name: str) -> Words:
-    return tuple(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold()))
+    return tuple(re.findall(r"[^\W_]+", caseless(name)))
 
 
 def identity(name_words: Words) -> Words:

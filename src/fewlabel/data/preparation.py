@@ -123,12 +123,10 @@ def _ranges(
     """For each channel, the values that become 0 and 1."""
     if settings.scaling == "bytes" and header.bytes:
         return [(0, 255)] * len(planes)
-    if settings.scaling == "bytes":
-        return [_depth(np.concatenate([sample_values(plane) for plane in planes]))] * len(planes)
-    if settings.scaling != "standard" and header.color:  # One range, to keep the hues.
-        return [_percentiles(np.concatenate([sample_values(plane) for plane in planes]))] * len(
-            planes
-        )
+    if settings.scaling == "bytes" or (settings.scaling == "percentile" and header.color):
+        # One range for all channels, to keep the hues.
+        values = np.concatenate([sample_values(plane) for plane in planes])
+        return [(_depth if settings.scaling == "bytes" else _percentiles)(values)] * len(planes)
     windows = {window.channel: (window.low, window.high) for window in settings.windows}
     rule = _standard if settings.scaling == "standard" else _percentiles
     return [windows.get(n) or rule(sample_values(plane)) for n, plane in enumerate(planes)]

@@ -3,12 +3,11 @@
 import hashlib
 import math
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 
 from fewlabel.errors import FewlabelError
-from fewlabel.io.formats import identify
+from fewlabel.io.formats import caseless, identify
 from fewlabel.io.tables import read_columns
 from fewlabel.options import DataOptions
 
@@ -67,12 +66,8 @@ class Patients:
         return found[1].casefold() if found else None
 
     def _listed(self, name: str) -> str | None:
-        table, name = self.table or {}, _plain(name)
+        table, name = self.table or {}, caseless(name)
         return table.get(name) or table.get(name.rpartition("/")[2])
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _read_table(path: Path) -> dict[str, str]:
@@ -80,7 +75,7 @@ def _read_table(path: Path) -> dict[str, str]:
     table: dict[str, str] = {}
     stems: dict[str, set[str]] = {}
     for image, patient in read_columns(path, [_IMAGE_TITLES, _PATIENT_TITLES]):
-        name = _plain(PureWindowsPath(image).as_posix())
+        name = caseless(PureWindowsPath(image).as_posix())
         name, patient = name.removesuffix(identify(Path(name))[1]), patient.casefold()
         if image and patient:
             if table.setdefault(name, patient) != patient:

@@ -137,10 +137,12 @@ class SlicerMask(MaskFile):
     """A `.seg.nrrd` file. A segment is a value in a layer, and later segments win."""
 
     def read(self) -> Mask:
-        itk, raster = module_for("itk"), read_raster(self.source)
-        file = itk.open_file(self.source.paths[0])
+        itk = module_for("itk")
+        with blaming(self):
+            file = itk.open_file(self.source.paths[0])
         if not itk.metadata(file, "Segment0_Name"):
             return super().read()
+        raster = read_raster(self.source)
         canvas = np.zeros(raster.header.grid.shape, np.uint16)
         names: dict[int, str] = {}
         with blaming(self):

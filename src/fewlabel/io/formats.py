@@ -1,5 +1,6 @@
 """Reading and writing an image in whichever format it has."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,6 +34,11 @@ def identify(path: Path) -> tuple[Format | None, str]:
             if name.endswith(extension):
                 return format, extension
     return None, ""
+
+
+def caseless(name: str) -> str:
+    """A name without what many file systems ignore: its case and the form of its accents."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def module_for(format: str) -> Any:

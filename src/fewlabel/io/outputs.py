@@ -1,12 +1,12 @@
 """Naming the files that `predict` writes, so that none lands on another or on the user's."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Source
+from fewlabel.io.formats import caseless
 
 OVERLAY_FOLDER, PROBABILITY_FOLDER = "overlays", "probabilities"
 
@@ -32,8 +32,7 @@ def output_names(sources: Sequence[Source]) -> list[str]:
 
 
 def _clashing(names: Sequence[str]) -> set[int]:
-    """Many file systems ignore case and the form of accents."""
-    keys = [unicodedata.normalize("NFC", name).casefold() for name in names]
+    keys = [caseless(name) for name in names]
     counts = Counter(keys)
     return {number for number, key in enumerate(keys) if counts[key] > 1}
 

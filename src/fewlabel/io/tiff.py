@@ -48,8 +48,8 @@ def read(path: Path) -> Raster:
 
 
 def write(path: Path, pixels: NDArray[Any], grid: Grid) -> None:
-    """Write a stack, (slice, row, column) or with a last axis of colours."""
-    options: dict[str, Any] = {"metadata": {"axes": "ZYXS"[: pixels.ndim]}}
+    """Write a stack of (slice, row, column)."""
+    options: dict[str, Any] = {"metadata": {"axes": "ZYX"}}
     if grid.spacing:
         options["metadata"] |= {"spacing": grid.spacing[0], "unit": "mm"}
         options["resolution"] = (1 / grid.spacing[2], 1 / grid.spacing[1])

@@ -52,12 +52,8 @@ class Draft:
             for key, value in values.items()
             if not self.is_given(section, key)
         }
-        # A key that is chosen again keeps only its last reason.
-        for earlier in self.choices:
-            for key in own:
-                earlier.settings.pop(key, None)
         if own:
             self.choices.append(Choice(own, reason))
 
     def finish(self) -> Plan:
-        return Plan(self.config, [choice for choice in self.choices if choice.settings])
+        return Plan(self.config, self.choices)

@@ -74,7 +74,7 @@ def profile_data(survey: Survey, by_slices: bool | None = None) -> Profile:
     truth = survey.truth
     assert truth
     labeled = [case for case in survey.cases if case.role == "labeled"]
-    grids = [case.header.grid for case in labeled or survey.cases]
+    grids = [case.header.grid for case in labeled]
     ratios = [max(grid.spacing) / np.median(grid.spacing) if grid.spacing else 1 for grid in grids]
     shallow = np.median([min(grid.shape) for grid in grids]) < 8
     if by_slices is None:

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from fewlabel.config import InputSettings
 from fewlabel.data.preparation import prepare
+from fewlabel.data.truth import is_drawn
 from fewlabel.io import Raster
 from fewlabel.limits import IGNORED
 
@@ -38,7 +39,7 @@ def viewable(raster: Raster, settings: InputSettings, side: int = SIDE) -> NDArr
 
 def busiest_slice(*volumes: NDArray[np.uint8]) -> float:
     """Where along the first axis the most is drawn, as a share of its length."""
-    drawn = sum(((v != 0) & (v != IGNORED)).sum(axis=tuple(range(1, v.ndim))) for v in volumes)
+    drawn = sum(is_drawn(v).sum(axis=tuple(range(1, v.ndim))) for v in volumes)
     return (int(np.argmax(drawn)) + 0.5) / len(volumes[0]) if np.any(drawn) else 0.5
 
 

@@ -43,8 +43,11 @@ class Run:
                 )
         else:
             # --overwrite must not cost the progress of the very command that it is part of.
-            with suppress(*[FewlabelError] * overwrite):
+            try:
                 self.stored = self._resumable()
+            except FewlabelError:
+                if not overwrite:
+                    raise
 
     def _resumable(self) -> dict[str, Any] | None:
         if (self.folder / RESULT_FILE).exists():
