@@ -123,7 +123,7 @@ def read(path):
 
 def survey(folder, images="images", masks="masks", **options):
     return survey_data(
-        Folders(images=folder / images, masks=folder / masks), DataOptions(**options)
+        Folders(images=folder / images, truth=folder / masks), DataOptions(**options)
     )
 
 
@@ -131,7 +131,9 @@ def understood(folder, **options):
     """The scheme, and each labelled image's class numbers by its name."""
     found = survey(folder, **options)
     assert found.problems == []
-    return found.truth.scheme, {c.image.name: found.truth.labels(c) for c in found.cases if c.masks}
+    return found.truth.scheme, {
+        c.image.name: found.truth.labels(c) for c in found.cases if c.annotations
+    }
 
 
 def refusal(folder, **options):

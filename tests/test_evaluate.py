@@ -11,7 +11,7 @@ from scipy import ndimage
 
 import fewlabel
 from fewlabel.io.tables import to_csv
-from fewlabel.tasks.overlap import surface_scores
+from fewlabel.metrics.masks import surface_scores
 
 
 def evaluate(folder, cases, **options):

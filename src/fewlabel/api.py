@@ -1,36 +1,29 @@
 """The verbs of the command, for Python. Each imports what it needs when it is called."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewlabel.errors import DataError, FewlabelError
-from fewlabel.options import DataOptions, Folders, MaskOptions
+from fewlabel.options import DataOptions, Folders, MaskOptions, Place, Places, as_paths
 
 if TYPE_CHECKING:
     from fewlabel.model import Model
     from fewlabel.training.inspection import Inspection
+    from fewlabel.verbs.compare import Comparison
     from fewlabel.verbs.demo import Demo
-    from fewlabel.verbs.evaluate import Evaluation
     from fewlabel.verbs.predict import Predictions
     from fewlabel.verbs.suggest import Suggestion
-
-Place = str | PathLike[str]
-Places = Place | Iterable[Place]
 
 
 def train(
     images: Place,
-    masks: Place,
-    out: Place,
+    masks: Place | None = None,
+    out: Place | None = None,
     *,
-    unlabeled: Places = (),
-    target: Places = (),
-    val_images: Place | None = None,
-    val_masks: Place | None = None,
     device: str | None = None,
     overwrite: bool = False,
     control: bool = False,
@@ -39,15 +32,20 @@ def train(
 ) -> "Model":
     """Train into the run folder `out`, or resume the same call there.
 
-    `options` are `minutes` or `steps`, `method`, `preset`, `seed`, `weights`, `start_from`,
-    `config` (a TOML file or nested dictionaries), and the fields of `DataOptions`.
+    `labels` or `boxes` in place of `masks` make it classification or detection. More data
+    comes as `unlabeled`, `target`, and `val_images` with `val_masks`, `val_labels` or `val_boxes`.
+    The other `options` are `minutes` or `steps`, `method`, `preset`, `seed`, `weights`,
+    `start_from`, `config` (a TOML file or nested dictionaries), and the fields of `DataOptions`.
     """
     started = time.monotonic()
     from fewlabel.devices import pick_device
-    from fewlabel.verbs.train import Order, train_run
+    from fewlabel.verbs.train import Order, train_together
 
+    if out is None:
+        raise FewlabelError("Give out, the run folder.")
+    options |= {"images": images, "masks": masks}
     order = Order(
-        folders=_folders(images, masks, unlabeled, target, val_images, val_masks),
+        data=Folders.taken_from(options),
         out=Path(out),
         settings=_settings(**options),
         device=pick_device(device),
@@ -56,17 +54,13 @@ def train(
         control=control,
         tensorboard=tensorboard,
     )
-    return train_run(order)
+    return train_together(order)
 
 
 def check(
     images: Place,
-    masks: Place,
+    masks: Place | None = None,
     *,
-    unlabeled: Places = (),
-    target: Places = (),
-    val_images: Place | None = None,
-    val_masks: Place | None = None,
     device: str | None = None,
     sheet: Place | None = None,
     **options: Any,
@@ -76,7 +70,8 @@ def check(
     from fewlabel.reports.check_sheet import save_sheet
     from fewlabel.training.inspection import inspect_data
 
-    folders = _folders(images, masks, unlabeled, target, val_images, val_masks)
+    options |= {"images": images, "masks": masks}
+    folders = Folders.taken_from(options)
     inspection = inspect_data(folders, _settings(**options), pick_device(device))
     if sheet is not None and not inspection.problems:
         save_sheet(inspection, Path(sheet))
@@ -95,32 +90,40 @@ def predict(
     inputs: Places,
     *,
     out: Place,
-    overlays: bool = False,
+    overlays: bool | None = None,
     probabilities: bool = False,
     table: bool = False,
     overwrite: bool = False,
     device: str | None = None,
 ) -> "Predictions":
-    """Write a mask for each image. `DataError` lists any that failed, after the rest."""
+    """Write each image's mask, class or boxes. `DataError` lists any that failed, after the rest.
+
+    `overlays` are drawn by default for boxes only.
+    """
     from fewlabel.data.inputs import find_inputs
-    from fewlabel.verbs.predict import Extras, predict_files
+    from fewlabel.verbs.predict import predict_files
+    from fewlabel.verbs.writers import Extras
 
     model = _model(run, device)
-    sources = find_inputs(_paths(inputs), model.card.input, without=[Path(out)])
-    extras = Extras(overlays, probabilities, table)
+    sources = find_inputs(as_paths(inputs), model.card.input, without=[Path(out)])
+    drawn = model.card.task == "detection" if overlays is None else overlays
+    extras = Extras(drawn, probabilities, table)
     done = predict_files(model, sources, Path(out), extras, overwrite=overwrite)
     if done.failures:
-        raise DataError(done.failures, f"{len(done.masks)} masks were written to {out}.")
+        raise DataError(done.failures, done.summary(out))
     return done
 
 
 def evaluate(
     predictions: Place, truth: Place, *, tolerance: float | None = None, **options: Any
-) -> "Evaluation":
-    """Score predictions. `tolerance` is surface Dice's; `options` are those of `MaskOptions`."""
-    from fewlabel.verbs.evaluate import evaluate_folders
+) -> Any:
+    """Score masks, classes or boxes. The result has the task's scores and `to_dict()`.
 
-    return evaluate_folders(Path(predictions), Path(truth), MaskOptions(**options), tolerance)
+    `tolerance` is surface Dice's; `options` are those of `MaskOptions`.
+    """
+    from fewlabel.verbs.evaluate import evaluate_files
+
+    return evaluate_files(Path(predictions), Path(truth), MaskOptions(**options), tolerance)
 
 
 def suggest(
@@ -131,10 +134,10 @@ def suggest(
     out: Place | None = None,
     device: str | None = None,
 ) -> list["Suggestion"]:
-    """The `n` images to label next, best first. With `out`, write draft masks for them there."""
+    """The `n` images to label next, best first. With `out`, write draft labels for them there."""
     from fewlabel.verbs.suggest import suggest_for_run
 
-    return suggest_for_run(Path(run), _model(run, device), _paths(inputs), n, _path(out))
+    return suggest_for_run(Path(run), _model(run, device), as_paths(inputs), n, _path(out))
 
 
 def export(run: "Place | Model", out: Place, *, overwrite: bool = False) -> float:
@@ -144,6 +147,37 @@ def export(run: "Place | Model", out: Place, *, overwrite: bool = False) -> floa
 
     refuse_to_replace([Path(out)], [], overwrite=overwrite)
     return export_onnx(_model(run, "cpu"), Path(out))
+
+
+def compare(
+    study: Place,
+    out: Place,
+    *,
+    root: Place | None = None,
+    minutes: float | None = None,
+    seeds: int | None = None,
+    steps: int | None = None,
+    preset: str | None = None,
+    config: Place | Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> "Comparison":
+    """Run a study into the folder `out`, or resume it there.
+
+    The study's paths start at `root`, or else beside its file. `minutes` are for all trials
+    together, and `steps` for each.
+    """
+    from fewlabel.devices import pick_device
+    from fewlabel.studies.study import list_trials, read_study
+    from fewlabel.verbs.compare import run_study
+
+    if minutes is not None and steps is not None:
+        raise FewlabelError("Give either --minutes or --steps.")
+    asked, base = read_study(Path(study)), _path(root) or Path(study).parent
+    trials = list_trials(
+        asked, _settings(config=config, steps=steps, preset=preset), seeds, minutes
+    )
+    return run_study(asked, trials, base, Path(out), pick_device(device), overwrite)
 
 
 def demo(out: Place = "fewlabel-demo", *, minutes: float = 0.85) -> "Demo":
@@ -159,28 +193,6 @@ def _model(run: "Place | Model", device: str | None) -> "Model":
 
 def _path(place: Place | None) -> Path | None:
     return None if place is None else Path(place)
-
-
-def _paths(places: Places) -> tuple[Path, ...]:
-    return (Path(places),) if isinstance(places, str | PathLike) else tuple(map(Path, places))
-
-
-def _folders(
-    images: Place,
-    masks: Place,
-    unlabeled: Places,
-    target: Places,
-    val_images: Place | None,
-    val_masks: Place | None,
-) -> Folders:
-    return Folders(
-        images=Path(images),
-        masks=Path(masks),
-        unlabeled=_paths(unlabeled),
-        target=_paths(target),
-        val_images=_path(val_images),
-        val_masks=_path(val_masks),
-    )
 
 
 def _settings(

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import tomli_w
 from pydantic import (
@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from fewlabel.errors import FewlabelError
-from fewlabel.options import DataOptions
+from fewlabel.options import DataOptions, TaskName
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)]
@@ -62,7 +62,8 @@ class InputSettings(Settings):
     color: bool = True
     scaling: Literal["bytes", "percentile", "standard"] = "bytes"
     windows: tuple[Window, ...] = ()
-    # The working resolution: the first of these three that applies. Zero and () mean unset.
+    # The working resolution: the first of these four that applies. Zero and () mean unset.
+    size: tuple[PositiveInt, ...] = ()
     spacing: tuple[PositiveFloat, ...] = ()
     longer_side: Annotated[int, Field(ge=0)] = 0
     scale: PositiveFloat = 1.0
@@ -79,7 +80,7 @@ class NetworkSettings(Settings):
     weights: str = "none"
     stages: Annotated[int, Field(ge=1, le=48)] = 4
     widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (32, 64, 128, 256)
-    decoder: Literal["unet", "light"] = "unet"
+    decoder: Literal["unet", "unet++", "light"] = "unet"
     output_stride: Literal[1, 2, 4, 8] = 1
     norm: Literal["batch", "group"] = "batch"
     dropout: Share = 0.5
@@ -124,6 +125,7 @@ class ExtremeSettings(GeometrySettings):
     geometry_count: Annotated[int, Field(ge=0)] = 1
     mix_chance: Share = 0.5
     mix_size: tuple[Share, Share] = (0.0, 0.5)
+    as_augmentation: bool = False
 
 
 class LossSettings(Settings):
@@ -136,9 +138,19 @@ class ConsistencySettings(Settings):
     ramp: tuple[Share, Share] = (0.4, 0.7)
     earliest_step: Annotated[int, Field(ge=0)] = 0
     on_labeled: bool = True
+    on_unlabeled: bool = True
+    exclusive: bool = True
+    teacher: Literal["average", "student"] = "average"
+    threshold: Share = 0.95
     temperature: PositiveFloat = 1.0
     own_statistics: bool = False
     retreat: bool = False
+
+    @model_validator(mode="after")
+    def _on_something(self) -> Self:
+        if not (self.on_labeled or self.on_unlabeled):
+            raise ValueError("on_labeled and on_unlabeled cannot both be false")
+        return self
 
 
 class TeacherSettings(Settings):
@@ -147,12 +159,16 @@ class TeacherSettings(Settings):
 
 
 class OptimizerSettings(Settings):
+    name: Literal["adamw", "muon"] = "adamw"
     rate: PositiveFloat = 1e-3
     encoder_rate: NonNegativeFloat = 1.0
+    freeze_depthwise: bool = False
     weight_decay: NonNegativeFloat = 0.0
     warmup: Share = 0.0
     schedule: Literal["constant", "cosine"] = "constant"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    compile: bool = False
+    cuda_graph: bool = False
 
 
 class ValidationSettings(Settings):
@@ -168,6 +184,7 @@ class InferenceSettings(Settings):
 
 
 class Config(Settings):
+    task: TaskName = "segmentation"
     method: str = "extreme"
     preset: Literal["auto", "paper"] = "auto"
     seed: Annotated[int, Field(ge=0)] = 0
@@ -190,10 +207,17 @@ class Config(Settings):
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
 
+Kind = TypeVar("Kind", bound=Settings)
+
+
 def parse_config(values: dict[str, Any]) -> Config:
-    """Validate nested settings, naming each key that is wrong."""
+    return validated(Config, values)
+
+
+def validated(kind: type[Kind], values: dict[str, Any]) -> Kind:
+    """Check nested settings, naming each key that is wrong."""
     try:
-        return Config.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         lines = [
             f"Setting {'.'.join(map(str, fault['loc']))}: "

@@ -1,6 +1,7 @@
 """Choosing the device and getting the most from it."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -11,7 +12,9 @@ from fewlabel.errors import FewlabelError
 def pick_device(name: str | None = None) -> torch.device:
     """The named device, or else CUDA, an Apple GPU or the CPU, in that order."""
     if name in (None, "auto"):
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        name = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # Under torchrun, each process has its own.
+        name = f"cuda:{int(os.environ['LOCAL_RANK']) % max(torch.cuda.device_count(), 1)}"
     try:
         device = torch.device(str(name).lower())
         torch.zeros(1, device=device).cpu()

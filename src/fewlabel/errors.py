@@ -23,6 +23,9 @@ class Interrupted(KeyboardInterrupt):
         self.signal = signal
         super().__init__("Stopped and saved. The same command resumes the run.")
 
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Interrupted, (self.signal,)
+
 
 def require(extra: str, *modules: str) -> None:
     """Refuse early if an optional part of the package is not installed."""

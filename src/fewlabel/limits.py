@@ -5,3 +5,5 @@ MAX_VOXELS = 2**31  # Over all channels.
 MAX_CHANNELS = 64
 MAX_CLASSES = 254  # Besides the background. Labels are bytes, and 255 marks "not drawn".
 IGNORED = 255
+MAX_TRIALS = 10_000
+MAX_BOXES = 20_000  # In one image.

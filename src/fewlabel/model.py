@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.torch
@@ -19,11 +19,13 @@ from fewlabel.data.preparation import Orientation, check_fits, prepare
 from fewlabel.devices import pick_device, pick_precision
 from fewlabel.errors import FewlabelError
 from fewlabel.files import replacing, write_text
-from fewlabel.inference import Predictor
-from fewlabel.io import Grid, Raster, Source, read_header, read_raster
+from fewlabel.inference import PREDICTORS
+from fewlabel.io import Grid, Header, Raster, Source, read_header, read_raster
 from fewlabel.io.formats import blaming
-from fewlabel.networks import Segmenter
+from fewlabel.networks import Network
 from fewlabel.networks.folding import folded
+from fewlabel.options import TaskName
+from fewlabel.tasks import TASKS
 
 FORMAT = 1
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
@@ -33,14 +35,14 @@ class Card(Settings):
     """`model.json`: everything but the weights."""
 
     format: Literal[1] = 1
-    task: Literal["segmentation"] = "segmentation"
+    task: TaskName = "segmentation"
     input: InputSettings
     network: NetworkSettings
     inference: InferenceSettings
     labels: Scheme
 
-    def create_network(self, *, pretrained: bool = False) -> Segmenter:
-        return Segmenter(
+    def create_network(self, *, pretrained: bool = False) -> Network:
+        return TASKS[self.task].network(
             self.network,
             dimensions=self.input.network_dimensions,
             channels=self.input.channels,
@@ -56,24 +58,36 @@ class Prepared:
     pixels: NDArray[Any]
     grid: Grid
     turn: Orientation
+    patient: str
+
+
+class Detection(NamedTuple):
+    """One object. Its box is in pixels from the image's upper left corner."""
+
+    label: str
+    score: float
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
 class Model:
-    """`network` is a plain `nn.Module` from images in [0, 1] to logits.
+    """`network` is a plain `nn.Module` from images in [0, 1] to the task's outputs.
 
     `verdict` says how good the model is. It is set by `train`, and is in the run's report.
     """
 
-    def __init__(self, card: Card, network: Segmenter, device: torch.device) -> None:
+    def __init__(self, card: Card, network: Network, device: torch.device) -> None:
         self.card = card
         self.verdict: list[str] = []
         self.network = network.to(device).eval()
         fast = folded(self.network, network.layout)
-        self.predictor = Predictor(fast, card.inference, pick_precision(device))
+        self.predictor = PREDICTORS[card.task](fast, card.inference, pick_precision(device))
 
     @property
     def classes(self) -> dict[int, str]:
-        """The name of each value that `predict` can return."""
+        """The name of each mask value, or of each class by its number from 1."""
         return {label.value: label.name for label in self.card.labels.classes}
 
     def predict(
@@ -82,8 +96,9 @@ class Model:
         *,
         affine: ArrayLike | None = None,
         spacing: tuple[float, ...] | None = None,
-    ) -> NDArray[Any]:
-        """The mask of a file, a DICOM folder or an array, in the training masks' values.
+    ) -> Any:
+        """For a file, a DICOM folder or an array: a mask in the training masks' values, each
+        class's probability by name with the likeliest first, or a list of `Detection`s.
 
         An array has its channels last. A volume's array also needs `affine` (from its indices
         to RAS millimetres) if the model was trained on scans that had one.
@@ -93,15 +108,27 @@ class Model:
         if not isinstance(image, str | Path):
             with blaming("The array"):
                 raster = raster_from_array(np.asarray(image), self.card.input, affine, spacing)
-                return self.card.labels.values(self.labels(self.prepare(raster)))
+                return self._presented(self.infer(self.prepare(raster)))
         sources = find_inputs([Path(image)], self.card.input)
         if len(sources) > 1:
             raise FewlabelError(f"{image} holds {len(sources)} images. Use fewlabel.predict.")
-        values = self.card.labels.values(self.labels(self.read(sources[0])))
-        return values.T if sources[0].format == "nifti" else values
+        found = self._presented(self.infer(self.read(sources[0])))
+        return found.T if sources[0].format == "nifti" and isinstance(found, np.ndarray) else found
 
-    def read(self, source: Source) -> Prepared:
-        header = read_header(source)
+    def _presented(self, found: NDArray[Any]) -> Any:
+        names = self.card.labels.names
+        if self.card.task == "classification":
+            return {names[n]: float(found[n]) for n in np.argsort(-found, kind="stable")}
+        if self.card.task == "detection":
+            return [
+                Detection(names[int(label)], score, left, top, right, bottom)
+                for top, left, bottom, right, label, score in found.tolist()
+            ]
+        return self.card.labels.values(found)
+
+    def read(self, source: Source, header: Header | None = None) -> Prepared:
+        """An image that the model cannot take is refused by its header, before it is decoded."""
+        header = header or read_header(source)
         with blaming(source):
             check_fits(header, self.card.input)
         raster = read_raster(source)
@@ -111,12 +138,12 @@ class Model:
     def prepare(self, raster: Raster) -> Prepared:
         settings, grid = self.card.input, raster.header.grid
         turn = Orientation.of(grid, thick_first=settings.by_slices)
-        return Prepared(prepare(raster, settings), grid, turn)
+        return Prepared(prepare(raster, settings), grid, turn, raster.header.patient)
 
-    def labels(self, image: Prepared) -> NDArray[np.uint8]:
-        """Class numbers on the image's own grid."""
-        shape = image.turn.arrange(image.grid.shape)
-        return image.turn.undo(self.predictor.labels(image.pixels, shape))
+    def infer(self, image: Prepared) -> NDArray[Any]:
+        """A mask of class numbers or boxes on the image's own grid, or class probabilities."""
+        found = self.predictor.predict(image.pixels, image.turn.arrange(image.grid.shape))
+        return image.turn.undo(found) if self.card.task == "segmentation" else found
 
     def save(self, folder: Path) -> None:
         weights = {name: t.cpu().contiguous() for name, t in self.network.state_dict().items()}

@@ -106,7 +106,7 @@ def test_named_classes_are_matched_by_name_when_scoring(tmp_path):
     model = fewlabel.train(
         tmp_path / "images", tmp_path / "masks", tmp_path / "run", steps=1, config=TINY
     )
-    (mask,) = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out").masks
+    (mask,) = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out").files
     save(mask, 2 * understood(tmp_path, masks="truth")[1]["a"])
     (score,) = fewlabel.evaluate(tmp_path / "out", tmp_path / "truth").scores
     assert (score.label, score.dice) == ("wall", 1)

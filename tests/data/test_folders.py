@@ -23,7 +23,7 @@ from fewlabel.io.outputs import output_names
 def pairs(folder, **options):
     found = survey(folder, **options)
     assert found.problems == []
-    return {case.image.name: [mask.name for mask in case.masks] for case in found.cases}
+    return {case.image.name: [mask.name for mask in case.annotations] for case in found.cases}
 
 
 def add_masks(folder, *names):
@@ -184,5 +184,5 @@ def test_names_that_are_not_utf8(tmp_path):
         config=TINY,
         val_fraction=0.5,
     )
-    masks = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out", table=True).masks
+    masks = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out", table=True).files
     assert [mask.name for mask in masks] == ["a\udce9.png", "b\udce9.png"]

@@ -127,7 +127,7 @@ def test_nan_and_constant_images_are_counted_and_harmless(tmp_path):
         save(tmp_path / f"images/{name}.tif", pixels)
         save(tmp_path / f"masks/{name}.png", labels())
     notes = fewlabel.check(tmp_path / "images", tmp_path / "masks").survey.notes
-    assert "2403 NaN or infinite pixels in 2 images are replaced." in notes
+    assert "2403 NaN or infinite pixels in 2 images are replaced." in map(str, notes)
     fewlabel.train(tmp_path / "images", tmp_path / "masks", tmp_path / "run", steps=4, config=TINY)
     assert (tmp_path / "run/metrics.jsonl").read_text().count('"skipped": 0.0') == 2
 

@@ -114,7 +114,7 @@ def test_a_few_stray_greys_are_snapped(folder, strays):
     save(folder / "masks/a.png", mask)
     scheme, found = understood(folder)
     assert values_of(scheme) == [0, 255] and (found["a"] == (mask > 127)).all()
-    assert "snapped" in survey(folder).notes[0]
+    assert "snapped" in survey(folder).notes[0].text
 
 
 def test_the_user_can_name_the_true_values(folder):

@@ -66,7 +66,7 @@ def test_nifti_nrrd_mha_and_dicom_get_one_mask_in_world_space(model, tmp_path):
     sitk.WriteImage(sitk.DICOMOrient(sitk.ReadImage(path), "PIL"), tmp_path / "in/b.nrrd")
     sitk.WriteImage(sitk.ReadImage(path), tmp_path / "in/c.mha")
     save_series(tmp_path / "in/d", image, OBLIQUE)
-    masks = fewlabel.predict(model, tmp_path / "in", out=tmp_path / "out").masks
+    masks = fewlabel.predict(model, tmp_path / "in", out=tmp_path / "out").files
     assert [mask.name for mask in masks] == ["a.nii", "b.nrrd", "c.mha", "d.nii.gz"]
     wanted = model.predict(path)
     assert wanted.any() and (model.predict(image, affine=OBLIQUE) == wanted).all()
@@ -150,7 +150,7 @@ def test_channel_files_and_a_fourth_axis_are_one_case(tmp_path):
     )
     assert model.classes == {0: "background", 1: "lesion"}
     assert [window.channel for window in model.card.input.windows] == [1]
-    masks = fewlabel.predict(model, tmp_path / "imagesTr", out=tmp_path / "out").masks
+    masks = fewlabel.predict(model, tmp_path / "imagesTr", out=tmp_path / "out").files
     assert [mask.name for mask in masks] == ["a.nii.gz", "b.nii.gz"]
     joined = save_nifti(tmp_path / "joined.nii", np.stack([image + ord("a"), -image], axis=-1))
     assert model.predict(joined).any()
@@ -222,7 +222,7 @@ def test_a_tiff_stack_gets_a_tiff_stack_with_its_spacing(model, tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif", image.T, imagej=True, resolution=(1, 1 / 1.2), metadata=metadata
     )
-    found = read(fewlabel.predict(model, tmp_path / "a.tif", out=tmp_path / "out").masks[0])
+    found = read(fewlabel.predict(model, tmp_path / "a.tif", out=tmp_path / "out").files[0])
     assert found.header.grid.spacing == pytest.approx((1.5, 1.2, 1))
     assert (found.pixels[0] != mask.T).sum() < 0.3 * mask.sum()
 

@@ -51,7 +51,7 @@ def test_a_path_and_an_array_of_any_depth_agree(run, shapes):
 def test_overlays_probabilities_and_the_table_agree_with_the_mask(run, shapes, tmp_path):
     inputs = [shapes / "val-images/synthetic_val-000.png", save(tmp_path / "noise.png", photo())]
     out, extras = tmp_path / "out", dict.fromkeys(["overlays", "probabilities", "table"], True)
-    mask = np.asarray(Image.open(fewlabel.predict(run, inputs, out=out, **extras).masks[0]))
+    mask = np.asarray(Image.open(fewlabel.predict(run, inputs, out=out, **extras).files[0]))
     chances = np.asarray(Image.open(out / "probabilities/synthetic_val-000_128.png"))
     assert (mask[chances > 128] == 128).all() and chances[mask == 128].min() >= 85
     overlay = np.asarray(Image.open(out / "overlays/synthetic_val-000.png").resize((96, 96)), int)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from fewlabel.config import InferenceSettings, NetworkSettings
-from fewlabel.inference import Predictor
+from fewlabel.inference import MaskPredictor
 from fewlabel.inference.restore import restore
 from fewlabel.inference.tiles import blend_tiles
 from fewlabel.networks import Segmenter
@@ -15,7 +15,7 @@ sizes = st.lists(st.integers(1, 30), min_size=2, max_size=3)
 
 
 def probabilities(network, image, **settings):
-    predictor = Predictor(network, InferenceSettings(**settings))
+    predictor = MaskPredictor(network, InferenceSettings(**settings))
     return torch.cat([slab.clone() for slab in predictor.probabilities(image, image.shape[1:])], 1)
 
 

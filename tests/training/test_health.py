@@ -8,9 +8,9 @@ from fewlabel.training import health
 from fewlabel.training.loop import Loop
 
 
-def seen(pixels, fit=0.9, **facts):
+def seen(marks, fit=0.9, **facts):
     return {
-        "pixels": [pixels],
+        "marks": [marks],
         "fit": [fit],
         "drained": [],
         "progress": 0.8,
@@ -19,10 +19,10 @@ def seen(pixels, fit=0.9, **facts):
 
 
 def test_only_a_learned_class_can_drain():
-    assert health.drained(seen(100), [seen(1000), seen(1200)]) == [0]
-    assert health.drained(seen(500), [seen(1000), seen(1200)]) == []
-    assert health.drained(seen(100), [seen(9000, fit=0.1)]) == []
-    assert health.drained(seen(0), [seen(30)]) == []
+    assert health.drained(seen(100), [seen(1000), seen(1200)], 200) == [0]
+    assert health.drained(seen(500), [seen(1000), seen(1200)], 200) == []
+    assert health.drained(seen(100), [seen(9000, fit=0.1)], 200) == []
+    assert health.drained(seen(0), [seen(30)], 200) == []
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_collapsed_teacher_is_not_shipped_even_without_validation(
 
 
 def test_a_run_gives_up_consistency_when_a_class_drains(shapes, tmp_path, monkeypatch):
-    monkeypatch.setattr(health, "drained", lambda now, _: [0] if now["step"] == 6 else [])
+    monkeypatch.setattr(health, "drained", lambda now, *_: [0] if now["step"] == 6 else [])
     config = TINY | {"validation": {"rounds": 5}}
     model = fewlabel.train(shapes / "images", shapes / "masks", tmp_path, steps=10, config=config)
     rounds = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())

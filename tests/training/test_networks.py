@@ -26,6 +26,9 @@ def make(dimensions=2, channels=3, pretrained=False, **settings):
     ("dimensions", "settings"),
     [
         (2, {}),
+        (2, {"widths": (4, 8), "decoder": "unet++"}),
+        (3, {"widths": (4, 8), "stages": 2, "decoder": "unet++"}),
+        (2, LIGHT | {"encoder": "mobilenetv3_small_050", "stages": 3, "norm": "group"}),
         (3, {"widths": (4, 8), "stages": 2, "norm": "group"}),
         (3, LIGHT | {"stages": 2, "output_stride": 2}),
         (2, LIGHT | {"encoder": "resnet18", "stages": 3}),
@@ -60,6 +63,12 @@ def test_the_default_network_is_the_papers_unet():
     assert widths == [*encoder, *encoder[::-1], 4]
     assert sum(isinstance(layer, nn.BatchNorm2d) for layer in layers) == 16
     assert [layer.p for layer in layers if isinstance(layer, nn.Dropout)] == [0.5]
+
+
+def test_unet_plus_plus_has_a_node_for_every_level_and_column():
+    network = make(decoder="unet++", stages=3, widths=(4, 8, 16))
+    inputs = [[node[0][0].in_channels for node in column] for column in network.decoder.columns]
+    assert inputs == [[4 + 8, 8 + 16, 16 + 16], [2 * 4 + 8, 2 * 8 + 16], [3 * 4 + 8]]
 
 
 def test_a_wrong_size_names_one_that_works():

@@ -48,7 +48,7 @@ def test_grey_images_are_not_turned_far_or_inverted(tmp_path):
 def test_a_gpu_gets_a_larger_network_patch_and_batch(tmp_path):
     add(tmp_path, "a", 640, 4)
     cpu, gpu = (plan(tmp_path, device).config for device in ("cpu", "cuda"))
-    assert gpu.network.stages > cpu.network.stages and gpu.sampling.patch > cpu.sampling.patch
+    assert gpu.network.widths > cpu.network.widths and gpu.sampling.patch > cpu.sampling.patch
     assert gpu.sampling.labeled > cpu.sampling.labeled
 
 
@@ -65,5 +65,5 @@ def test_a_shift_is_described(tmp_path):
     add(tmp_path, "a", 320, 30)
     save(tmp_path / "target/b.png", photo(shape=(80, 160, 3)) // 4)
     found = fewlabel.check(tmp_path / "images", tmp_path / "masks", target=tmp_path / "target")
-    source, target = found.survey.notes[0].split("The target")
+    source, target = found.survey.notes[0].text.split("The target")
     assert "320 px" in source and "160 px" in target and "means of 31." in target

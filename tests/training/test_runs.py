@@ -25,13 +25,13 @@ def weights(run):
 
 def test_a_model_learns_and_its_validation_score_is_what_predict_gets(run, shapes, tmp_path):
     moved = shutil.copytree(run, tmp_path / "moved")
-    (mask, *_) = fewlabel.predict(moved, shapes / "val-images", out=tmp_path / "out").masks
+    (mask, *_) = fewlabel.predict(moved, shapes / "val-images", out=tmp_path / "out").files
     assert set(np.unique(Image.open(mask))) == {0, 128, 255}
     found = fewlabel.evaluate(tmp_path / "out", shapes / "val-masks")
     reported = [
         dice
-        for case in json.loads((run / "result.json").read_text())["dice"]
-        for dice in case.values()
+        for case in json.loads((run / "result.json").read_text())["outcomes"]
+        for _, dice in case
     ]
     assert found.dice > 0.6 and [score.dice for score in found.scores] == pytest.approx(reported)
 
@@ -102,7 +102,7 @@ def test_images_of_mixed_sizes_come_back_at_their_own(shapes, tmp_path):
             image = Image.open(shapes / kind / f"synthetic_{number:03}.png")
             image.resize(size, Image.Resampling.NEAREST).save(tmp_path / kind / f"{number}.png")
     model = train(tmp_path, tmp_path / "run", config=TINY | {"input": {"longer_side": 48}})
-    masks = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out").masks
+    masks = fewlabel.predict(model, tmp_path / "images", out=tmp_path / "out").files
     assert [Image.open(mask).size for mask in masks] == [(20, 27), (131, 77), (96, 96)]
 
 
@@ -160,7 +160,7 @@ def test_the_control_is_the_supervised_run(shapes, tmp_path):
     model = train(shapes, tmp_path / "a", control=True, **folders)
     train(shapes, tmp_path / "b", method="supervised", **folders)
     first, second = (json.loads((tmp_path / name / "result.json").read_text()) for name in "ab")
-    assert first["control"] == second["dice"] != first["dice"]
+    assert first["control"] == second["outcomes"] != first["outcomes"]
     assert sum("Against the labels alone" in line for line in model.verdict) == 3
 
 

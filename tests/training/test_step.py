@@ -3,63 +3,17 @@ import math
 
 import pytest
 import torch
-from fakes import TINY
-from torch._subclasses.fake_tensor import FakeTensorMode
+from steps import make_batch, make_learner
 
 from fewlabel.config import (
     ConsistencySettings,
     LossSettings,
     TeacherSettings,
-    merge_settings,
-    parse_config,
 )
-from fewlabel.data.batch import Batch
-from fewlabel.networks import Segmenter
-from fewlabel.tasks.segmentation import Segmentation, one_hot, soft_dice_loss
+from fewlabel.tasks.losses import one_hot, soft_dice_loss
+from fewlabel.tasks.segmentation import Segmentation
 from fewlabel.training import schedules
-from fewlabel.training.learner import Learner
-
-
-def make_learner(**changes):
-    torch.manual_seed(0)
-    config = parse_config(merge_settings(TINY, changes))
-    network = Segmenter(config.network, dimensions=2, channels=3, classes=3)
-    learner = Learner(network, Segmentation(3, config.loss), config, torch.device("cpu"))
-    learner.schedule(step=50, progress=0.9)
-    return learner
-
-
-def make_batch(seed):
-    generator = torch.Generator().manual_seed(seed)
-    images = torch.rand(4, 3, 32, 32, generator=generator)
-    return Batch(images, torch.ones(4, 1, 32, 32), (images[:, 0] * 3).to(torch.uint8))
-
-
-def gradient(unlabeled, **changes):
-    learner = make_learner(**changes)
-    learner.step(make_batch(0), unlabeled)
-    return torch.cat([p.grad.flatten() for p in learner.pair.student.parameters()])
-
-
-@pytest.mark.parametrize("on_labeled", [True, False])
-def test_unlabelled_images_change_the_gradient(on_labeled):
-    changes = {"consistency": {"on_labeled": on_labeled}}
-    first = gradient(make_batch(1), **changes)
-    assert torch.equal(first, gradient(make_batch(1), **changes))
-    assert not torch.allclose(first, gradient(make_batch(2), **changes), atol=1e-5)
-    assert not torch.allclose(first, gradient(None, **changes), atol=1e-5)
-
-
-def test_the_teacher_sees_clean_images_and_the_student_does_not():
-    learner, unlabeled = make_learner(), make_batch(1)
-    taught, studied = [], []
-    learner.pair.teacher.register_forward_pre_hook(lambda _, inputs: taught.extend(inputs))
-    learner.pair.student.register_forward_pre_hook(lambda _, inputs: studied.extend(inputs))
-    learner.step(make_batch(0), unlabeled)
-    studied = torch.cat(studied).split(4)
-    assert (len(taught), len(studied)) == (2, 3)
-    assert torch.equal(taught[0], unlabeled.images) and torch.equal(taught[1], studied[0])
-    assert not any(torch.equal(view, clean) for view in studied[1:] for clean in taught)
+from fewlabel.training.optimizers import Muon
 
 
 def test_the_teacher_gets_no_gradient_and_follows_with_its_buffers():
@@ -77,9 +31,9 @@ def test_the_teacher_gets_no_gradient_and_follows_with_its_buffers():
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
-@pytest.mark.parametrize("poisoned", [0, 1])
-def test_a_non_finite_loss_changes_nothing(precision, poisoned):
-    learner = make_learner(optimizer={"precision": precision})
+@pytest.mark.parametrize(("poisoned", "name"), [(0, "adamw"), (1, "muon")])
+def test_a_non_finite_loss_changes_nothing(precision, poisoned, name):
+    learner = make_learner(optimizer={"name": name, "precision": precision})
     before = copy.deepcopy(learner.pair.state_dict())
     batches = [make_batch(0), make_batch(1)]
     batches[poisoned].images[:] = math.nan
@@ -100,15 +54,26 @@ def test_extreme_views_can_be_kept_out_of_the_running_statistics():
     assert not torch.equal(statistics(make_batch(1), False), statistics(None, False))
 
 
-def test_the_losses_never_read_a_tensors_value():
-    """Fake tensors have shapes but no values, so `.item()` or a branch on one would raise."""
-    learner, batches = make_learner(), (make_batch(0), make_batch(1))
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        losses = learner.method.losses(*(Batch(*map(mode.from_tensor, one)) for one in batches))
-    assert {name: loss.shape for name, loss in losses.items()} == {
-        "supervised": (),
-        "consistency": (),
-    }
+def test_muon_takes_steps_of_one_size_in_every_direction():
+    weight = torch.nn.Parameter(torch.zeros(16, 8, 3, 3).to(memory_format=torch.channels_last))
+    weight.grad = torch.randn(16, 8, 3, 3) * torch.logspace(0, -1, 16).reshape(-1, 1, 1, 1)
+    muon = Muon([{"params": [weight], "lr": torch.tensor(1.0), "weight_decay": 0}], torch.float32)
+    muon.found_inf = torch.zeros(())
+    muon.step()
+    sizes = torch.linalg.svdvals(weight.detach().flatten(1))
+    assert sizes.max() / sizes.min() < 2 and 0.15 < weight.square().mean().sqrt() < 0.25
+    assert (weight * weight.grad).flatten(1).sum(dim=1).max() < 0
+
+
+@pytest.mark.parametrize("rate", [0, 0.1])
+def test_frozen_weights_get_no_gradient(rate):
+    network = {"encoder": "convnext_atto", "stages": 2, "decoder": "light"}
+    learner = make_learner(
+        network=network, optimizer={"encoder_rate": rate, "freeze_depthwise": True}
+    )
+    learner.step(make_batch(0))
+    block = learner.pair.student.encoder.backbone.stages_0.blocks[0]
+    assert block.conv_dw.weight.grad is None and (block.mlp.fc1.weight.grad is None) == (rate == 0)
 
 
 def test_no_unlabelled_images_are_asked_for_while_lambda_is_zero():

@@ -2,7 +2,8 @@
 
 import json
 import tempfile
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,20 +11,21 @@ import typer
 from typer import Argument, Option
 
 from fewlabel import api
-from fewlabel.cli.shared import Hardware, MoreFolders, Recipe, given, taking
-from fewlabel.errors import Interrupted
+from fewlabel.cli.shared import Hardware, MoreFolders, Recipe, StudyChanges, given, taking
+from fewlabel.errors import DataError, Interrupted
 from fewlabel.options import DataOptions, MaskOptions
 
 app = typer.Typer(
-    help="Medical image segmentation from a few masks and many unlabelled images.",
+    help="Segment, classify or detect in medical images, from a few labels and many images.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,  # Importing Rich would double the time of --help.
     pretty_exceptions_enable=False,
 )
 
-Images = Annotated[Path, Option(help="Images. Those without a mask are unlabelled.", metavar="DIR")]
-Masks = Annotated[Path, Option(help="Masks or annotations. May be the same folder.", metavar="DIR")]
+Images = Annotated[
+    Path, Option(help="Images. Those without a label are unlabelled.", metavar="DIR")
+]
 Run = Annotated[Path, Argument(help="A finished run folder.", metavar="RUN")]
 Inputs = Annotated[list[Path], Argument(help="Images, or folders of them.", metavar="INPUT...")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -34,6 +36,17 @@ def _show(text: str) -> None:
     from fewlabel.console import printable
 
     print(printable(text))
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    from fewlabel.console import say
+
+    try:
+        yield
+    except Interrupted as stop:
+        say(str(stop))
+        raise typer.Exit(128 + stop.signal) from None
 
 
 def _version(asked: bool) -> None:
@@ -69,7 +82,6 @@ def demo(
 @taking(MoreFolders, DataOptions, Recipe, Hardware)
 def check(
     images: Images,
-    masks: Masks,
     sheet: Annotated[
         Path | None,
         Option(help="Where to save the picture (default: a temporary folder).", metavar="FILE.png"),
@@ -81,7 +93,7 @@ def check(
     from fewlabel.reports.text import describe_data, describe_problems
 
     sheet = sheet or Path(tempfile.mkdtemp(prefix="fewlabel-")) / "check.png"
-    found = api.check(images, masks, sheet=sheet, **given(options))
+    found = api.check(images, sheet=sheet, **given(options))
     if as_json:
         print(
             json.dumps(
@@ -100,7 +112,6 @@ def check(
 @taking(MoreFolders, Recipe, Hardware, DataOptions)
 def train(
     images: Images,
-    masks: Masks,
     out: Annotated[Path, Option(help="The run folder.", metavar="RUN")],
     control: Annotated[
         bool, Option("--control", help="Spend half of the time on the labels alone, and compare.")
@@ -110,22 +121,17 @@ def train(
     **options: Any,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped."""
-    from fewlabel.console import say
-
-    try:
+    with _resumable():
         model = api.train(
             images,
-            masks,
-            out,
+            out=out,
             control=control,
             tensorboard=tensorboard,
             overwrite=overwrite,
             **given(options),
         )
-    except Interrupted as stop:
-        say(str(stop))
-        raise typer.Exit(128 + stop.signal) from None
-    _show("\n".join([*model.verdict, f"Model: {out}", f"Report: {out / 'report.html'}"]))
+    if model.verdict:  # Under torchrun, only the first process has one.
+        _show("\n".join([*model.verdict, f"Model: {out}", f"Report: {out / 'report.html'}"]))
 
 
 @app.command()
@@ -133,10 +139,10 @@ def train(
 def predict(
     run: Run,
     inputs: Inputs,
-    out: Annotated[Path, Option(help="The folder for the masks.", metavar="DIR")],
+    out: Annotated[Path, Option(help="The folder to write to.", metavar="DIR")],
     overlays: Annotated[
-        bool, Option("--overlays", help="Also draw each mask on its image.")
-    ] = False,
+        bool | None, Option(help="Also draw each prediction on its image (default: for boxes).")
+    ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Also write each class's map.")
     ] = False,
@@ -146,19 +152,19 @@ def predict(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Write a mask for each image, at its size and in your own mask values."""
+    """Write each image's mask, class or boxes."""
     done = api.predict(
         run, inputs, out=out, overlays=overlays, probabilities=probabilities, table=table,
         overwrite=overwrite, **options,
     )  # fmt: skip
-    _show(f"{len(done.masks)} masks were written to {out}.")
+    _show(done.summary(out))
 
 
 @app.command()
 @taking(MaskOptions)
 def evaluate(
-    predictions: Annotated[Path, Argument(help="Predicted masks.", metavar="PREDICTIONS")],
-    truth: Annotated[Path, Argument(help="True masks.", metavar="TRUTH")],
+    predictions: Annotated[Path, Argument(help="What predict wrote.", metavar="PREDICTIONS")],
+    truth: Annotated[Path, Argument(help="True masks, classes or boxes.", metavar="TRUTH")],
     as_json: Json = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
     tolerance: Annotated[
@@ -170,15 +176,14 @@ def evaluate(
     """Score predictions for each case and class."""
     from fewlabel.console import say
     from fewlabel.io.tables import to_csv
-    from fewlabel.reports.text import describe_evaluation
 
     found = api.evaluate(predictions, truth, tolerance=tolerance, **options)
     if found.unscored:
-        say(f"Note: {found.unscored} predictions have no true mask and are not scored.")
+        say(f"Note: {found.unscored} predictions have no truth and are not scored.")
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
-        _show(to_csv(map(asdict, found.scores)).rstrip() if as_csv else describe_evaluation(found))
+        _show(to_csv(found.rows()).rstrip() if as_csv else found.describe())
 
 
 @app.command()
@@ -187,7 +192,7 @@ def suggest(
     run: Run,
     inputs: Inputs,
     count: Annotated[int, Option("-n", min=1, help="How many.", metavar="N")] = 10,
-    out: Annotated[Path | None, Option(help="A folder for draft masks.", metavar="DIR")] = None,
+    out: Annotated[Path | None, Option(help="A folder for draft labels.", metavar="DIR")] = None,
     **options: Any,
 ) -> None:
     """List the images that are most worth labelling next."""
@@ -206,3 +211,19 @@ def export(
     """Write the model as one ONNX file."""
     gap = api.export(run, out, overwrite=overwrite)
     _show(f"Wrote {out}. Its probabilities are within {gap:.0e} of the model's.")
+
+
+@app.command()
+@taking(StudyChanges, Hardware)
+def compare(
+    study: Annotated[Path, Argument(help="Data, variants and seeds.", metavar="STUDY.toml")],
+    out: Annotated[Path, Option(help="The folder for trials and tables.", metavar="DIR")],
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Find out which method or setting is best on your data. The same command resumes."""
+    with _resumable():
+        done = api.compare(study, out, overwrite=overwrite, **options)
+    _show(f"{done.describe()}\n\nTables and curves: {out}")
+    if done.failures:
+        raise DataError(done.failures, "The same command tries these trials again.")

@@ -1,17 +1,14 @@
 """Prepared arrays on disk, mapped into memory only while a patch is cut from them."""
 
-import math
 import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from fewlabel.data.truth import is_drawn
-
-ANCHORS_PER_CLASS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,36 +27,55 @@ class Stored:
         return np.asarray(np.memmap(self.path, self.dtype, "c", shape=self.shape))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labels(ABC):
+    """One case's labels, for training.
+
+    `undrawn` is the share of the image that has no label. Each `stratum` is sampled equally often.
+    """
+
+    digest: str
+    undrawn: float = 0.0
+    stratum: int = 0
+
+    @abstractmethod
+    def truth(self) -> NDArray[Any]:
+        """For scoring, at the file's own resolution."""
+
+    @abstractmethod
+    def cut(self, corner: NDArray[Any], size: Sequence[int]) -> NDArray[Any]:
+        """The labels of one patch of the prepared image, always in the same shape."""
+
+    def anchor(self, rng: np.random.Generator) -> NDArray[Any] | None:
+        """A pixel on something to be found, with each of the case's classes equally likely."""
+        return None
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One cached case. `labels` are at the working resolution and `truth` at the file's own.
-
-    `anchors` is (classes present, samples): flat indices into `labels`.
-    `undrawn` is the share of pixels that have no label.
-    """
+    """One cached case. `shape` is the file's own, along the turned axes."""
 
     name: str
     image: Stored
-    labels: Stored | None = None
-    truth: Stored | None = None
-    anchors: Stored | None = None
-    undrawn: float = 0.0
-    digest: str = ""
+    shape: tuple[int, ...]
+    labels: Labels | None = None
 
 
 def store(path: Path, array: NDArray[Any], *, packed: bool = False) -> Stored:
     content = np.ascontiguousarray(array).data
     path.write_bytes(zlib.compress(content, 1) if packed else content)
-    return Stored(str(path), array.dtype.str, array.shape, packed)
+    return Stored(str(path.absolute()), array.dtype.str, array.shape, packed)
 
 
-def find_anchors(labels: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """Evenly spread pixels of each foreground class, on which patches can be centred."""
-    flat = labels.ravel()
-    drawn = np.flatnonzero(is_drawn(flat))
-    if not len(drawn):
-        return np.arange(0, flat.size, math.ceil(flat.size / ANCHORS_PER_CLASS))[None]
-    classes = flat[drawn]
-    places = [drawn[classes == label] for label in np.unique(classes)]
-    spread = np.linspace(0, 1, ANCHORS_PER_CLASS, endpoint=False)
-    return np.stack([place[(spread * len(place)).astype(int)] for place in places])
+def crop(
+    array: NDArray[Any], corner: NDArray[Any], size: Sequence[int], **padding: Any
+) -> NDArray[Any]:
+    """A box of the last axes, which may reach beyond them. `padding` is for `numpy.pad`."""
+    sides = zip(corner.tolist(), size, array.shape[-len(size) :], strict=True)
+    ends = [(start, start + side, length) for start, side, length in sides]
+    window: Any = (..., *(slice(max(start, 0), stop) for start, stop, _ in ends))
+    part = array[window]
+    beyond = [(max(-start, 0), max(stop - length, 0)) for start, stop, length in ends]
+    if not any(map(any, beyond)):
+        return part
+    return np.pad(part, [(0, 0)] * (array.ndim - len(size)) + beyond, **padding)

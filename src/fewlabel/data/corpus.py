@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +13,12 @@ import numpy as np
 
 from fewlabel.config import InputSettings
 from fewlabel.console import printable, progress_bar
-from fewlabel.data.cache import Item, find_anchors, store
-from fewlabel.data.cases import Case, Role, largest_of
+from fewlabel.data.cache import Item, store
+from fewlabel.data.cases import Case, Note, Role, largest_of
 from fewlabel.data.preparation import Orientation, check_fits, planes_of, prepare
-from fewlabel.data.resampling import resize_labels
 from fewlabel.data.splits import Patients, find_groups, hold_out
 from fewlabel.data.survey import Survey
-from fewlabel.data.truth import Truth
+from fewlabel.data.truths.base import Truth
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Raster, read_raster
 from fewlabel.io.formats import blaming
@@ -46,6 +45,7 @@ class Corpus:
     cases: dict[Role, list[Case]] = field(default_factory=lambda: {role: [] for role in ROLES})
     items: dict[Role, list[Item]] = field(default_factory=lambda: {role: [] for role in ROLES})
     groups: dict[Case, int] = field(default_factory=dict)
+    digests: dict[Case, str] = field(default_factory=dict)
     fingerprint: str = ""
 
     def split(self) -> dict[str, list[str]]:
@@ -67,18 +67,26 @@ def load_corpus(
     model was `trained_on` are never held out for validation.
     """
     patients = Patients(options)
-    survey.problems += patients.problems([case.image.name for case in survey.cases if case.masks])
+    survey.problems += patients.problems(
+        [case.image.name for case in survey.cases if case.annotations]
+    )
     who = {case: patients.of(case.image.name, case.header.patient) for case in survey.cases}
     decoded = _decode_all(survey, settings, cache, deadline)
     _drop_flat(survey, decoded)
-    corpus = Corpus(groups=_group(decoded, who))
+    corpus = Corpus(groups=_group(decoded, who), digests={c: d.digest for c, d in decoded.items()})
     for case, role in _split(survey, corpus.groups, who, options, trained_on).items():
         corpus.cases[role].append(case)
         if item := decoded[case].item:
             corpus.items[role].append(item)
     if not corpus.cases["labeled"] and not survey.problems:
-        survey.problems.append("No labelled image is left to train on. " + " ".join(survey.notes))
-    labeled = [(i.name, i.digest) for role in ROLES[:2] for i in corpus.items[role]]
+        notes = " ".join(map(str, survey.notes))
+        survey.problems.append(f"No labelled image is left to train on. {notes}")
+    labeled = [
+        (item.name, corpus.digests[case], item.labels.digest)
+        for role in ROLES[:2]
+        for case, item in zip(corpus.cases[role], corpus.items[role], strict=False)
+        if item.labels
+    ]
     corpus.fingerprint = hashlib.sha256(ascii(labeled).encode()).hexdigest()
     return corpus
 
@@ -97,13 +105,15 @@ def _decode_all(
         if cache is None or survey.problems:
             return facts
         return facts._replace(
-            item=_cache(case, raster, facts.digest, survey.truth, settings, cache / str(number))
+            item=_cache(case, raster, survey.truth, settings, cache / str(number))
         )
 
     # A shuffled order keeps the pool varied if there is no time to read all of it.
     order = np.random.default_rng(0).permutation(len(survey.cases))
-    jobs = sorted(((int(n), survey.cases[n]) for n in order), key=lambda job: not job[1].masks)
-    surely = sum(bool(case.masks) for case in survey.cases) + 32
+    jobs = sorted(
+        ((int(n), survey.cases[n]) for n in order), key=lambda job: not job[1].annotations
+    )
+    surely = sum(bool(case.annotations) for case in survey.cases) + 32
     timely = (job for n, job in enumerate(jobs) if n < surely or time.monotonic() < deadline)
     decoded, problems = {}, []
     with progress_bar("Reading") as show:
@@ -115,13 +125,11 @@ def _decode_all(
             show(len(decoded) / len(jobs), "")
     survey.problems += sorted(problems)
     if unread := len(jobs) - len(decoded) - len(problems):
-        survey.notes.append(
-            f"{unread} unlabelled images are left out: the budget is too short to read them."
-        )
+        text = f"{unread} unlabelled images are left out: the budget is too short to read them."
+        survey.notes.append(Note(text))
     if broken := [one.non_finite for one in decoded.values() if one.non_finite]:
-        survey.notes.append(
-            f"{sum(broken)} NaN or infinite pixels in {len(broken)} images are replaced."
-        )
+        text = f"{sum(broken)} NaN or infinite pixels in {len(broken)} images are replaced."
+        survey.notes.append(Note(text))
     return {case: decoded[case] for case in survey.cases if case in decoded}
 
 
@@ -141,37 +149,25 @@ def _examine(raster: Raster) -> Decoded:
     )
 
 
-def _cache(
-    case: Case, raster: Raster, digest: str, truth: Truth, settings: InputSettings, stem: Path
-) -> Item:
+def _cache(case: Case, raster: Raster, truth: Truth, settings: InputSettings, stem: Path) -> Item:
     with blaming(case.image):
         image = prepare(raster, settings)
-    item = Item(printable(case.image.name), store(stem.with_suffix(".image"), image))
-    if not case.masks:
-        return item
     turn = Orientation.of(case.header.grid, thick_first=settings.by_slices)
-    full = np.ascontiguousarray(turn.apply(truth.labels(case)))
-    labels = resize_labels(full, image.shape[1:])
-    stored = store(stem.with_suffix(".labels"), labels)
-    return replace(
-        item,
-        labels=stored,
-        truth=stored if labels is full else store(stem.with_suffix(".truth"), full, packed=True),
-        anchors=store(stem.with_suffix(".anchors"), find_anchors(labels)),
-        undrawn=float((labels == IGNORED).mean()),
-        digest=hashlib.sha256(digest.encode() + labels.tobytes()).hexdigest(),
+    return Item(
+        printable(case.image.name),
+        store(stem.with_suffix(".image"), image),
+        turn.arrange(case.header.grid.shape),
+        truth.cache(case, turn, image.shape[1:], stem) if case.annotations else None,
     )
 
 
 def _drop_flat(survey: Survey, decoded: dict[Case, Decoded]) -> None:
     """Among real images, an unlabelled one of two values is a stray mask or a blank."""
-    if any(one.flat for case, one in decoded.items() if case.masks):
+    if any(one.flat for case, one in decoded.items() if case.annotations):
         return
     if flat := [case for case, one in decoded.items() if one.flat]:
-        survey.notes.append(
-            f"{len(flat)} unlabelled files are blank or look like masks, and are left out, "
-            f"such as {flat[0].image}."
-        )
+        text = f"{len(flat)} unlabelled files are blank or look like masks, and are left out."
+        survey.notes.append(Note(text, str(flat[0].image)))
     for case in flat:
         del decoded[case]
 
@@ -192,19 +188,35 @@ def _split(
     held = {group[case] for case in cases if case.role == "val"}
     if not (given := bool(held)):
         keys: dict[int, list[str]] = defaultdict(list)
-        for case in (case for case in cases if case.masks):
+        for case in (case for case in cases if case.annotations):
             keys[group[case]].append(who[case] or case.image.name)
         held = hold_out({n: min(names) for n, names in keys.items()}, options.val_fraction)
         held -= {group[case] for case in cases if case.image.name in trained_on}
+        held -= _last_teachers(survey, group, held)
     roles: dict[Case, Role] = {}
     for case in cases:
         if group[case] not in held:
             roles[case] = case.role
-        elif case.role == "val" or (case.masks and not given):
+        elif case.role == "val" or (case.annotations and not given):
             roles[case] = "val"
     if dropped := [case for case in cases if case not in roles]:
-        survey.notes.append(
+        text = (
             f"{len(dropped)} images are left out of training because validation has the same "
-            f"patient or pixels, such as {dropped[0].image}."
+            "patient or pixels."
         )
+        survey.notes.append(Note(text, str(dropped[0].image)))
     return roles
+
+
+def _last_teachers(survey: Survey, group: dict[Case, int], held: set[int]) -> set[int]:
+    """Groups that must stay in training, since no other would show one of their classes."""
+    counts = [
+        (group[case], survey.counts.get(case.image, ())) for case in group if case.annotations
+    ]
+    taught = {label for number, labels in counts if number not in held for label in labels}
+    needed = set()
+    for number, labels in counts:
+        if new := set(labels) - taught - {IGNORED}:
+            needed.add(number)
+            taught |= new
+    return needed

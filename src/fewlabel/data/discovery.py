@@ -19,7 +19,7 @@ _CHANNEL = re.compile(r"(.+)_(00\d\d)")
 
 @dataclass
 class Listing:
-    """What lies below a folder: images in any format, and JSON files."""
+    """What lies below a folder: images in any format, and JSON and XML files."""
 
     sources: list[Source] = field(default_factory=list)
     documents: list[tuple[Path, str]] = field(default_factory=list)
@@ -39,8 +39,8 @@ def list_files(root: Path, *, without: Collection[Path] = ()) -> Listing:
                 slices.append(path)
             elif format:
                 listing.sources.append(Source(_name(path, top, extension), format, (path,)))
-            elif path.suffix.lower() == ".json":
-                listing.documents.append((path, _name(path, top, ".json")))
+            elif path.suffix.lower() in (".json", ".xml"):
+                listing.documents.append((path, _name(path, top, path.suffix)))
         if slices:
             listing.sources += _dicom_sources(slices, top)
     return listing
@@ -54,7 +54,7 @@ def annotations_in(listing: Listing, problems: list[str]) -> list[MaskSource]:
     masks = []
     for path, name in listing.documents:
         try:
-            masks += masks_in_json(path, name)
+            masks += masks_in_json(path, name) if path.suffix.lower() == ".json" else []
         except FewlabelError as error:
             problems.append(str(error))
     return masks

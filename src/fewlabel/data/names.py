@@ -11,7 +11,7 @@ Words = tuple[str, ...]
 
 _MASK = (
     r"(?:masks?|labels?|lbl|labelmaps?|seg|segs|segm|segmentations?|segmentationclass|gt|"
-    r"ground|truth|groundtruth|annotations?|anno|manual)(?:tr|ts)?"
+    r"ground|truth|groundtruth|annotations?|anno|manual|superpixels?)(?:tr|ts)?"
 )
 _IMAGE = r"(?:images?|imgs?|jpegimages|volumes?|vol|raw|orig|original|training|test)(?:tr|ts)?"
 _MASK_WORD = re.compile(rf"(?<![^\W\d]){_MASK}(?![^\W\d])")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fewlabel.data import discovery, names
 from fewlabel.io import Source
@@ -11,7 +12,7 @@ from fewlabel.io.masks import MaskSource
 from fewlabel.options import MaskOptions
 
 Layout = Callable[[Iterable[Source]], list[Source]]
-_LAYOUTS: tuple[Layout, ...] = (list, discovery.join_channels, discovery.split_series)
+LAYOUTS: tuple[Layout, ...] = (list, discovery.join_channels, discovery.split_series)
 _NO_SUFFIX = "none"
 _RENAME = "Give each mask its image's name, with any suffix"
 
@@ -22,12 +23,12 @@ class Pairing:
 
     images: list[Source]
     layout: Layout
-    masks: dict[Source, list[MaskSource]] = field(default_factory=lambda: defaultdict(list))
-    orphans: list[MaskSource] = field(default_factory=list)
+    annotations: dict[Source, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    orphans: list[Any] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
-def pair_folders(
+def pair_masks(
     images: Path, masks: Path, options: MaskOptions, *, without: Sequence[Path] = ()
 ) -> Pairing:
     """Pair two folders, which may be one and the same."""
@@ -55,11 +56,11 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
         if not masks:
             problem = f"No mask has {options.mask_suffix!r} in its name."
             return Pairing(list(images), list, problems=[problem])
-    grouped = {layout: layout(images) for layout in _LAYOUTS}
-    distinct = [one for one in _LAYOUTS if one is list or len(grouped[one]) != len(images)]
+    grouped = {layout: layout(images) for layout in LAYOUTS}
+    distinct = [one for one in LAYOUTS if one is list or len(grouped[one]) != len(images)]
     pairing = min((_match(grouped[one], masks, one) for one in distinct), key=_misfit)
     if not options.skip_orphan_masks:
-        remedy = "Add the image, or pass --skip-orphan-masks" if pairing.masks else _RENAME
+        remedy = "Add the image, or pass --skip-orphan-masks" if pairing.annotations else _RENAME
         pairing.problems += [
             f"{mask}: no image has its name. {remedy}." for mask in pairing.orphans
         ]
@@ -85,7 +86,7 @@ def _match(images: list[Source], masks: Sequence[MaskSource], layout: Layout) ->
     for mask in masks:
         found = [images[number] for number in index.find(mask.name)]
         if len(found) == 1:
-            pairing.masks[found[0]].append(mask)
+            pairing.annotations[found[0]].append(mask)
         elif found:
             pairing.problems.append(
                 f"{mask}: it could belong to {found[0]} or {found[1]}. Give it its image's name, "
@@ -97,13 +98,15 @@ def _match(images: list[Source], masks: Sequence[MaskSource], layout: Layout) ->
 
 
 def _misfit(pairing: Pairing) -> tuple[int, int]:
-    inexact = sum(m.name != image.name for image, masks in pairing.masks.items() for m in masks)
+    inexact = sum(
+        m.name != image.name for image, masks in pairing.annotations.items() for m in masks
+    )
     return len(pairing.orphans) + len(pairing.problems), inexact
 
 
 def _several_masks(pairing: Pairing) -> list[str]:
     """One question for the whole set."""
-    several = {image: masks for image, masks in pairing.masks.items() if len(masks) > 1}
+    several = {image: masks for image, masks in pairing.annotations.items() if len(masks) > 1}
     if not several:
         return []
     image, masks = next(iter(several.items()))

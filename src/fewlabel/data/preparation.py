@@ -68,6 +68,8 @@ def check_fits(header: Header, settings: InputSettings) -> None:
 
 def working_shape(grid: Grid, settings: InputSettings) -> tuple[int, ...]:
     """The size of the prepared image, along the turned axes."""
+    if settings.size:
+        return settings.size
     turn = Orientation.of(grid, thick_first=settings.by_slices)
     shape = np.array(turn.arrange(grid.shape))
     kept = int(settings.by_slices)

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from fewlabel.errors import FewlabelError
 from fewlabel.io.formats import caseless, identify
-from fewlabel.io.tables import read_columns
+from fewlabel.io.tables import IMAGE_TITLES, read_table
 from fewlabel.options import DataOptions
 
 VAL_FRACTION = 0.15
@@ -19,17 +19,6 @@ _NAME_RULES = (
     re.compile(r"(.*\d)[-_ ]?(?:l|r|left|right|od|os)$", re.IGNORECASE),
 )
 _NO_ONE = re.compile(r"anon[a-z]*|none|unknown|0*|-", re.IGNORECASE)
-_IMAGE_TITLES = (
-    "image",
-    "imagename",
-    "imageid",
-    "filename",
-    "file",
-    "name",
-    "case",
-    "scan",
-    "path",
-)
 _PATIENT_TITLES = ("patient", "patientid", "subject", "subjectid", "participantid", "group", "pid")
 
 
@@ -74,7 +63,9 @@ def _read_table(path: Path) -> dict[str, str]:
     """Images may be listed with or without their folder and extension."""
     table: dict[str, str] = {}
     stems: dict[str, set[str]] = {}
-    for image, patient in read_columns(path, [_IMAGE_TITLES, _PATIENT_TITLES]):
+    sheet = read_table(path, IMAGE_TITLES, _PATIENT_TITLES)
+    columns = [sheet.find(titles)[0] for titles in (IMAGE_TITLES, _PATIENT_TITLES)]
+    for image, patient in ([row[column] for column in columns] for row in sheet.rows):
         name = caseless(PureWindowsPath(image).as_posix())
         name, patient = name.removesuffix(identify(Path(name))[1]), patient.casefold()
         if image and patient:

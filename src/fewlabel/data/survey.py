@@ -1,87 +1,97 @@
-"""The first pass over the data: pairs, headers and masks, with every problem that they show."""
+"""The first pass over the data: pairs, headers and annotations, with every problem they show."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
-
-from fewlabel.data.cases import Case, find_cases, largest_of
-from fewlabel.data.labels import Tally, decide, take_tally
-from fewlabel.data.truth import Truth, find_structures, looks_sparse, read_placed
+from fewlabel.data.cases import Case, Note, find_cases
+from fewlabel.data.truths.base import Truth
+from fewlabel.data.truths.boxes import understand_boxes
+from fewlabel.data.truths.classes import understand_classes
+from fewlabel.data.truths.mask_survey import understand_masks
 from fewlabel.errors import FewlabelError
-from fewlabel.io.formats import blaming
+from fewlabel.io import Source
 from fewlabel.io.legends import Legend, find_legend
 from fewlabel.limits import IGNORED
-from fewlabel.options import DataOptions, Folders, MaskOptions
-from fewlabel.workers import attempt_all
+from fewlabel.options import DataOptions, Folders, TaskName
+
+_UNDERSTAND = {
+    "segmentation": understand_masks,
+    "classification": understand_classes,
+    "detection": understand_boxes,
+}
 
 
 class ClassSize(NamedTuple):
+    """In how many cases a class occurs, and its share of all pixels, images or boxes."""
+
     cases: int
     share: float
 
 
-class Tallied(NamedTuple):
-    tallies: list[Tally]
-    sparse: bool
-
-
 @dataclass
 class Survey:
-    """`truth` is None when the masks could not be understood."""
+    """`truth` is None when the annotations could not be understood."""
 
+    task: TaskName
     cases: list[Case]
     legend: Legend
     problems: list[str]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note]
     truth: Truth | None = None
-    sizes: list[ClassSize] = field(default_factory=list)
-    empty: set[Case] = field(default_factory=set)
+    counts: dict[Source, Counter[int]] = field(default_factory=dict)
+
+    def copy(self) -> "Survey":
+        return replace(self, problems=list(self.problems), notes=list(self.notes))
+
+    @property
+    def annotated(self) -> list[Case]:
+        return [case for case in self.cases if case.annotations and case.image in self.counts]
+
+    @property
+    def sizes(self) -> list[ClassSize]:
+        counts = [self.counts[case.image] for case in self.annotated]
+        total = sum(count.total() for count in counts) or 1
+        return [
+            ClassSize(sum(n in count for count in counts), sum(c[n] for c in counts) / total)
+            for n in range(len(self.truth.scheme.classes) if self.truth else 0)
+        ]
+
+    @property
+    def empty(self) -> list[Case]:
+        """The cases in which there is nothing to find."""
+        nothing = {0, IGNORED} if self.truth and self.truth.scheme.background else set()
+        return [case for case in self.annotated if self.counts[case.image].keys() <= nothing]
 
 
 def survey_data(folders: Folders, options: DataOptions) -> Survey:
     problems: list[str] = []
-    survey = Survey(find_cases(folders, options, problems), find_legend(folders.masks), problems)
-    problems += _mixed_kinds(survey.cases)
-    tallied = tally_cases([case for case in survey.cases if case.masks], options, problems)
-    if not tallied:
+    notes: list[Note] = []
+    cases = find_cases(folders, options, problems, notes)
+    return survey_cases(cases, folders, options, problems, notes)
+
+
+def survey_cases(
+    cases: list[Case],
+    folders: Folders,
+    options: DataOptions,
+    problems: list[str],
+    notes: list[Note],
+) -> Survey:
+    problems += _mixed_kinds(cases)
+    survey = Survey(folders.task, cases, find_legend(folders.truth), problems, notes)
+    if not (annotated := [case for case in cases if case.annotations]):
         return survey
     try:
-        reading = decide(
-            [t for one in tallied.values() for t in one.tallies], survey.legend, options
-        )
-        structures = find_structures(list(tallied), options)
+        found = _UNDERSTAND[folders.task](annotated, folders, options)
     except FewlabelError as error:
         problems.append(str(error))
         return survey
-    survey.truth = Truth(reading, options, structures, options.empty_slices == "unlabeled")
-    counts = {case: _count_classes(case, one, survey.truth) for case, one in tallied.items()}
-    _settle_empty_masks(survey, counts, options)
-    _ask_about_slices(survey, tallied, options)
-    _describe_classes(survey, counts, tallied)
+    survey.truth, survey.counts = found.truth, found.counts
+    _settle_empty(survey, options)
+    survey.problems += found.problems
+    survey.notes += found.notes
     return survey
-
-
-def tally_cases(
-    cases: list[Case], options: MaskOptions, problems: list[str]
-) -> dict[Case, Tallied]:
-    def tally(case: Case) -> Tallied:
-        tallies, sparse = [], False
-        for source in case.masks:
-            mask = read_placed(source, case.header, options)
-            with blaming(source):
-                tallies.append(take_tally(mask, str(source), options))
-            sparse |= mask.codes.ndim == 3 and looks_sparse(mask.codes)
-        return Tallied(tallies, sparse)
-
-    tallied = {}
-    for case, result in attempt_all(tally, cases, largest=largest_of(cases)):
-        if isinstance(result, FewlabelError):
-            problems.append(str(result))
-        else:
-            tallied[case] = result
-    return tallied
 
 
 def _mixed_kinds(cases: list[Case]) -> list[str]:
@@ -92,7 +102,7 @@ def _mixed_kinds(cases: list[Case]) -> list[str]:
         channels = "grey or colour" if plain else f"{case.header.channels} channels"
         return f"{len(case.header.grid.shape)}D, {channels}"
 
-    kinds = Counter(kind(case) for case in [c for c in cases if c.masks] or cases)
+    kinds = Counter(kind(case) for case in [c for c in cases if c.annotations] or cases)
     usual = max(kinds, key=kinds.__getitem__, default="")
     return [
         f"{case.image}: it is {kind(case)}, where most are {usual}. Move it out of the folder."
@@ -101,81 +111,29 @@ def _mixed_kinds(cases: list[Case]) -> list[str]:
     ]
 
 
-def _count_classes(case: Case, tallied: Tallied, truth: Truth) -> Counter[int]:
-    counts: Counter[int] = Counter()
-    for source, tally in zip(case.masks, tallied.tallies, strict=True):
-        numbers = truth.reading.classify(tally.codes, tally).tolist()
-        for number, count in zip(numbers, tally.counts.tolist(), strict=True):
-            if number:
-                own = truth.structures and number != IGNORED
-                counts[truth.class_of(source, case) if own else number] += count
-    counts[0] = max(int(tallied.tallies[0].counts.sum()) - counts.total(), 0)
-    return counts
-
-
-def _settle_empty_masks(
-    survey: Survey, counts: dict[Case, Counter[int]], options: DataOptions
-) -> None:
-    undrawn = {case for case, count in counts.items() if +count == {IGNORED: count[IGNORED]}}
-    empty = [case for case, count in counts.items() if set(count) <= {0, IGNORED} and count[0]]
-    labeled = [case for case in counts if case.role == "labeled"]
-    survey.empty = set(empty)
+def _settle_empty(survey: Survey, options: DataOptions) -> None:
+    """Annotation tools also export the images that nobody has touched."""
+    undrawn = {case for case in survey.empty if survey.counts[case.image].keys() == {IGNORED}}
+    empty = [case for case in survey.empty if case not in undrawn]
+    labeled = sum(case.role == "labeled" for case in survey.annotated)
+    many = 2 * sum(case.role == "labeled" for case in empty) >= max(labeled, 1)
+    things = "masks" if survey.task == "segmentation" else "lists of boxes"
     if "unlabeled" in (options.empty_masks, options.empty_slices):
         undrawn.update(empty)
-    elif options.empty_masks is None and 2 * len(survey.empty & set(labeled)) >= max(
-        len(labeled), 1
-    ):
+    elif options.empty_masks is None and many:
         survey.problems.append(
-            f"{len(empty)} of {len(counts)} masks are empty, such as {empty[0].masks[0]}. If there "
-            "is nothing to find in those images, pass --empty-masks background. If they were not "
-            "drawn yet, pass --empty-masks unlabeled."
+            f"{len(empty)} of {len(survey.counts)} {things} are empty, such as "
+            f"{empty[0].annotations[0]}. If there is nothing to find in those images, pass "
+            "--empty-masks background. If they were not drawn yet, pass --empty-masks unlabeled."
         )
     elif empty:
-        survey.notes.append(
-            f"{len(empty)} empty masks are read as 'nothing there'. If they were not drawn yet, "
-            "pass --empty-masks unlabeled."
+        text = (
+            f"{len(empty)} empty {things} are read as 'nothing there'. If they were not drawn "
+            "yet, pass --empty-masks unlabeled."
         )
+        survey.notes.append(Note(text))
     survey.cases = [
-        replace(case, role="unlabeled", masks=()) if case in undrawn else case
+        replace(case, role="unlabeled", annotations=()) if case in undrawn else case
         for case in survey.cases
         if not (case in undrawn and case.role == "val")
     ]
-    for case in undrawn:
-        del counts[case]
-
-
-def _ask_about_slices(survey: Survey, tallied: dict[Case, Tallied], options: DataOptions) -> None:
-    sparse = [case for case, one in tallied.items() if one.sparse]
-    if options.empty_slices is None and 2 * len(sparse) >= len(tallied):
-        survey.problems.append(
-            f"{sparse[0].masks[0]} is drawn on a few lone slices. If the others were not drawn, "
-            "pass --empty-slices unlabeled. If they are empty, pass --empty-slices background."
-        )
-    elif options.empty_slices is None and sparse:
-        survey.notes.append(
-            f"{len(sparse)} masks, such as {sparse[0].masks[0]}, are drawn on lone slices. The "
-            "other slices are read as background; --empty-slices unlabeled would change that."
-        )
-
-
-def _describe_classes(
-    survey: Survey, counts: dict[Case, Counter[int]], tallied: dict[Case, Tallied]
-) -> None:
-    assert survey.truth
-    pixels = sum(count.total() for count in counts.values()) or 1
-    for number in range(len(survey.truth.scheme.classes)):
-        found = np.array([count[number] for count in counts.values()])
-        survey.sizes.append(ClassSize(int(np.count_nonzero(found)), float(found.sum() / pixels)))
-    if ignored := sum(count[IGNORED] for count in counts.values()):
-        value = next(k for k, number in survey.truth.reading.numbers.items() if number == IGNORED)
-        survey.notes.append(
-            f"The mask value {value} marks undrawn pixels ({ignored / pixels:.1%} of all). "
-            "If it is a class, pass --ignore none."
-        )
-    reading = survey.truth.reading
-    tallies = [tally for one in tallied.values() for tally in one.tallies]
-    if noisy := sum(t.noisy or not reading.knows(t) for t in tallies):
-        survey.notes.append(
-            f"Stray values or soft edges are snapped to the classes in {noisy} of the masks. "
-            "If every value is a class, pass --mask-values each."
-        )

@@ -9,6 +9,8 @@ from fewlabel.io import Source
 from fewlabel.io.formats import caseless
 
 OVERLAY_FOLDER, PROBABILITY_FOLDER = "overlays", "probabilities"
+CLASSES_TABLE, PROBABILITY_TITLE = "predictions.csv", "probability "
+BOXES_FILE = "detections.json"
 
 
 def output_names(sources: Sequence[Source]) -> list[str]:

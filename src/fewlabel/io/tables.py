@@ -4,16 +4,40 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fewlabel.errors import FewlabelError
 
+IMAGE_TITLES = (
+    "image", "imagename", "imageid", "imagefile", "imagepath", "filename", "filepath", "file",
+    "img", "name", "case", "caseid", "scan", "path", "id",
+)  # fmt: skip
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
 
-def read_columns(path: Path, columns: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
-    """Read the columns that have one of the given titles each, preferring earlier titles.
 
-    The header may be in any case and below other lines, with commas, semicolons, tabs or bars.
+@dataclass(frozen=True)
+class Table:
+    """Every row is as long as `header`, and none is empty."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+    def find(self, titles: Sequence[str]) -> list[int]:
+        """The columns that have one of these titles, in their order, in any case or spelling."""
+        own = [_plain(title) for title in self.header]
+        return [n for title in titles for n, found in enumerate(own) if found == _plain(title)]
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.casefold())
+
+
+def read_table(path: Path, *columns: Sequence[str]) -> Table:
+    """The table below the first row that has, for each of `columns`, one of its titles.
+
+    Cells may be set apart by commas, semicolons, tabs or bars.
     """
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -24,19 +48,19 @@ def read_columns(path: Path, columns: Sequence[Sequence[str]]) -> list[tuple[str
     except (UnicodeError, csv.Error):
         raise FewlabelError(f"{path} is not a text table. Save it as CSV in UTF-8.") from None
     for rows in tables:
-        for number, row in enumerate(rows):
-            if places := _find_columns(row, columns):
-                cells = [[*line, *[""] * len(row)] for line in rows[number + 1 :]]
-                picked = [tuple(line[place].strip() for place in places) for line in cells]
-                return [line for line in picked if any(line)]
+        for number, header in enumerate(rows):
+            if sum(map(bool, header)) > 1 and all(map(Table(header, []).find, columns)):
+                header, *cells = (_cells(row, len(header)) for row in rows[number:])
+                return Table(header, [row for row in cells if any(row) and row != header])
     wanted = " and ".join(repr(titles[0]) for titles in columns)
-    raise FewlabelError(f"{path} needs a header row with the columns {wanted}.")
+    others = "s" if len(columns) > 1 else ""
+    raise FewlabelError(f"{path} needs a header row that names the column{others} {wanted}.")
 
 
-def _find_columns(row: list[str], columns: Sequence[Sequence[str]]) -> list[int]:
-    header = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
-    places = [next((header.index(t) for t in titles if t in header), -1) for titles in columns]
-    return [] if -1 in places else places
+def _cells(row: list[str], count: int) -> list[str]:
+    """Without the apostrophe that keeps a spreadsheet from running a cell."""
+    cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in row[:count]]
+    return cells + [""] * (count - len(cells))
 
 
 def to_csv(rows: Iterable[Mapping[str, Any]]) -> str:
@@ -46,7 +70,7 @@ def to_csv(rows: Iterable[Mapping[str, Any]]) -> str:
     writer = csv.writer(output, lineterminator="\n")
     for line in [*map(list, rows[:1]), *(row.values() for row in rows)]:
         writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+            f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
             for cell in line
         )
     return output.getvalue()

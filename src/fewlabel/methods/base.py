@@ -1,45 +1,81 @@
 """Supervised training, to which every other method adds one term."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, get_args
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewlabel.config import Config
 from fewlabel.data.batch import Batch
 from fewlabel.networks.pair import Pair
-from fewlabel.tasks.base import Task
-from fewlabel.transforms import Mild
+from fewlabel.options import TaskName
+from fewlabel.tasks import Task
+from fewlabel.transforms import Extreme, Mild
 
 
-class Method:
-    uses_unlabeled: ClassVar[bool] = False
+class Lesson(NamedTuple):
+    """Images for the student, and the loss of its outputs on them."""
+
+    views: Tensor
+    loss: Callable[[Tensor], Tensor]
+
+
+class Method(nn.Module):
+    """`settings` are part of what the method is, so they win over those of a preset."""
+
+    uses_unlabeled: ClassVar[bool] = True
+    tasks: ClassVar[tuple[TaskName, ...]] = get_args(TaskName)
+    settings: ClassVar[dict[str, dict[str, Any]]] = {}
 
     def __init__(self, pair: Pair, task: Task, config: Config) -> None:
+        super().__init__()
         self.pair, self.task, self.config = pair, task, config
-        self.mild = Mild(config.mild)
+        self.mild, self.extreme = Mild(config.mild), Extreme(config.extreme)
 
-    def losses(self, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
+    def forward(self, labeled: Batch, unlabeled: Batch | None) -> dict[str, Tensor]:
         """The supervised loss and, given unlabelled images, the term that lambda multiplies."""
-        draw = self.mild.draw(labeled.images, size=self.config.sampling.patch)
-        truth = self.task.target(labeled.labels, draw)
-        labeled = Batch(draw.image(labeled.images), draw.target(labeled.inside), truth)
+        labeled = self.augmented(labeled)
         lessons = [] if unlabeled is None else self.lessons(labeled, unlabeled)
-        outputs = self._study(labeled, lessons)
-        supervised, *terms = map(self.task.loss, outputs, [b.labels for b in (labeled, *lessons)])
-        return {"supervised": supervised} | (
-            {"consistency": torch.stack(terms).sum()} if terms else {}
-        )
+        first, *outputs = self.study([labeled.images, *(lesson.views for lesson in lessons)])
+        losses = {"supervised": self.task.loss(first, labeled.labels)}
+        if terms := [lesson.loss(one) for lesson, one in zip(lessons, outputs, strict=True)]:
+            losses["consistency"] = torch.stack(terms).sum()
+        return losses
 
-    def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Batch]:
-        """More images for the student, each with its target. `labeled` has been through Tb."""
+    def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Lesson]:
+        """`labeled` has been through Tb, and its labels are targets."""
         raise NotImplementedError
 
-    def _study(self, labeled: Batch, lessons: list[Batch]) -> Sequence[Tensor]:
+    def augmented(self, batch: Batch) -> Batch:
+        draw = self.mild.draw(batch.images, size=self.config.sampling.patch)
+        images, target = draw.image(batch.images), self.task.target(batch.labels, draw.warp)
+        if self.config.extreme.as_augmentation:
+            harsh = self.extreme.draw(images)
+            images = harsh.image(images, images.roll(1, 0))
+            target = self.task.move(target, target.roll(1, 0), harsh)
+        return Batch(images, draw.target(batch.inside), target)
+
+    def study(self, batches: list[Tensor]) -> Sequence[Tensor]:
         if self.config.consistency.own_statistics:
-            first = self.pair.study(labeled.images)
-            return [first, *(self.pair.study(one.images, own_statistics=True) for one in lessons)]
+            return [self.pair.study(one, own_statistics=n > 0) for n, one in enumerate(batches)]
         # In one batch, BatchNorm treats all images alike, as the teacher will.
-        images = [one.images for one in (labeled, *lessons)]
-        return self.pair.study(torch.cat(images)).split([len(part) for part in images])
+        return self.pair.study(torch.cat(batches)).split([len(one) for one in batches])
+
+    def belief(self, images: Tensor, inside: Tensor, temperature: float = 1.0) -> Tensor:
+        """The teacher's prediction, as a target."""
+        outputs = self.pair.teach(images, by_student=self.config.consistency.teacher == "student")
+        return self.task.belief(outputs / temperature, inside)
+
+    def agreeing(self, views: Tensor, target: Tensor) -> Lesson:
+        return Lesson(views, partial(self.task.disagreement, target=target))
+
+    def chosen(self, labeled: Batch, unlabeled: Batch) -> list[Batch]:
+        """The batches on which the settings ask for consistency."""
+        settings = self.config.consistency
+        return [labeled] * settings.on_labeled + [unlabeled] * settings.on_unlabeled
+
+
+class Supervised(Method):
+    uses_unlabeled = False

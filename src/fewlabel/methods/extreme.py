@@ -1,32 +1,40 @@
 """Extreme Consistency (Fotedar, Tajbakhsh, Ananth and Ding, 2020)."""
 
+from dataclasses import replace
+
 from fewlabel.data.batch import Batch
-from fewlabel.methods.base import Method
-from fewlabel.transforms import Extreme
+from fewlabel.methods.base import Lesson, Method
 
 
 class ExtremeConsistency(Method):
     """The student, on Te of an image, must match Te of the teacher's answer on the clean one."""
 
-    uses_unlabeled = True
-
-    def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Batch]:
-        unlabeled = self.taught(unlabeled)
-        if not self.config.consistency.on_labeled:
-            # The true masks stand in for a teacher's pass that only mixing would need.
-            return [self.distorted(unlabeled, donors=labeled)]
+    def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Lesson]:
+        settings = self.config.consistency
+        if not settings.on_labeled:
+            # The true labels stand in for a teacher's pass that only mixing would need.
+            return [self.lesson(self.taught(unlabeled), donors=labeled)]
         labeled = self.taught(labeled)
-        return [
-            self.distorted(labeled, donors=unlabeled),
-            self.distorted(unlabeled, donors=labeled),
-        ]
+        if not settings.on_unlabeled:
+            return [self.lesson(labeled, donors=labeled.rolled())]
+        unlabeled = self.taught(unlabeled)
+        return [self.lesson(labeled, donors=unlabeled), self.lesson(unlabeled, donors=labeled)]
 
     def taught(self, batch: Batch) -> Batch:
         """The batch with the teacher's prediction as its labels."""
-        outputs, temperature = self.pair.teach(batch.images), self.config.consistency.temperature
-        return batch._replace(labels=self.task.belief(outputs, batch.inside, temperature))
+        settings = self.config.consistency
+        if not settings.exclusive:
+            return batch  # The teacher is asked later, about the distorted images.
+        return batch._replace(labels=self.belief(batch.images, batch.inside, settings.temperature))
 
-    def distorted(self, batch: Batch, donors: Batch) -> Batch:
-        draw = Extreme(self.config.extreme).draw(batch.images)
-        target = self.task.move(batch.labels, donors.labels, draw)
-        return batch._replace(images=draw.image(batch.images, donors.images), labels=target)
+    def lesson(self, batch: Batch, donors: Batch) -> Lesson:
+        settings, draw = self.config.consistency, self.extreme.draw(batch.images)
+        if settings.exclusive:
+            target = self.task.move(batch.labels, donors.labels, draw)
+        else:
+            own = replace(draw, distortion=self.extreme.draw(batch.images).distortion)
+            inside = own.target(batch.inside, donors.inside)
+            target = self.belief(
+                own.image(batch.images, donors.images), inside, settings.temperature
+            )
+        return self.agreeing(draw.image(batch.images, donors.images), target)

@@ -1,5 +1,5 @@
 """Encoders, decoders and heads, in 2D and 3D."""
 
-from fewlabel.networks.segmenter import Segmenter
+from fewlabel.networks.heads import Classifier, Detector, Network, Segmenter
 
-__all__ = ["Segmenter"]
+__all__ = ["Classifier", "Detector", "Network", "Segmenter"]

@@ -26,6 +26,32 @@ class UNetDecoder(nn.Module):
         return maps
 
 
+class NestedDecoder(nn.Module):
+    """UNet++ (Zhou et al., 2018): each node sees all earlier ones of its level, and one below."""
+
+    def __init__(self, channels: list[int], widths: list[int], layers: Layers) -> None:
+        super().__init__()
+
+        def node(level: int, column: int) -> nn.Module:
+            below = widths[level + 1] if column else channels[level + 1]
+            return layers.block(channels[level] + column * widths[level] + below, widths[level])
+
+        depth = len(channels) - 1
+        self.columns = nn.ModuleList(
+            nn.ModuleList(node(level, column) for level in range(depth - column))
+            for column in range(depth)
+        )
+        self.width = widths[0] if depth else channels[0]
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        levels = [[maps] for maps in features]
+        for column in self.columns:
+            for level, block in enumerate(column.children()):
+                below = enlarge(levels[level + 1][-1], features[level].shape[2:])
+                levels[level].append(block(torch.cat([*levels[level], below], dim=1)))
+        return levels[0][-1]
+
+
 class LightDecoder(nn.Module):
     """Adds skip connections and convolves once, for about a quarter of the arithmetic."""
 
@@ -54,4 +80,8 @@ class LightDecoder(nn.Module):
         return maps
 
 
-DECODERS: dict[str, type[UNetDecoder | LightDecoder]] = {"unet": UNetDecoder, "light": LightDecoder}
+DECODERS: dict[str, type[UNetDecoder | NestedDecoder | LightDecoder]] = {
+    "unet": UNetDecoder,
+    "unet++": NestedDecoder,
+    "light": LightDecoder,
+}

@@ -59,6 +59,8 @@ class TimmEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone = _create_backbone(inputs, settings, pretrained)
+        if settings.norm == "group":
+            _replace_batch_norm(self.backbone, layers)
         strides: list[int] = self.backbone.feature_info.reduction()
         self.detail_strides = [
             s for s in (1, 2, 4, 8) if settings.output_stride <= s <= strides[0] / 2
@@ -75,6 +77,17 @@ class TimmEncoder(nn.Module):
             features.append(maps)
             reached = stride
         return [*features, *self.backbone(images)]
+
+
+def _replace_batch_norm(parent: nn.Module, layers: Layers) -> None:
+    """The learned gains and offsets stay, and so does an activation that timm put inside."""
+    for name, child in parent.named_children():
+        if isinstance(child, nn.BatchNorm2d):
+            norm = layers.normalizer(child.num_features)
+            norm.weight, norm.bias = child.weight, child.bias
+            setattr(parent, name, nn.Sequential(norm, *child.children()))
+        else:
+            _replace_batch_norm(child, layers)
 
 
 def _create_backbone(inputs: int, settings: NetworkSettings, pretrained: bool) -> Any:

@@ -17,14 +17,16 @@ class Layers:
     dimensions: int
     norm: str
 
-    def conv(self, inputs: int, outputs: int, kernel: int, *, bias: bool = False) -> nn.Module:
+    def conv(
+        self, inputs: int, outputs: int, kernel: int, *, bias: bool = False
+    ) -> nn.Conv2d | nn.Conv3d:
         conv = nn.Conv2d if self.dimensions == 2 else nn.Conv3d
         return conv(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
 
     def unit(self, inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
         """Convolution, normalisation, ReLU."""
         conv = self.conv(inputs, outputs, kernel)
-        return nn.Sequential(conv, self._norm(outputs), nn.ReLU(inplace=True))
+        return nn.Sequential(conv, self.normalizer(outputs), nn.ReLU(inplace=True))
 
     def block(self, inputs: int, outputs: int) -> nn.Sequential:
         return nn.Sequential(self.unit(inputs, outputs), self.unit(outputs, outputs))
@@ -32,7 +34,7 @@ class Layers:
     def pool(self) -> nn.Module:
         return nn.MaxPool2d(2) if self.dimensions == 2 else nn.MaxPool3d(2)
 
-    def _norm(self, channels: int) -> nn.Module:
+    def normalizer(self, channels: int) -> nn.Module:
         if self.norm == "group":
             return nn.GroupNorm(math.gcd(channels, 8), channels)
         return nn.BatchNorm2d(channels) if self.dimensions == 2 else nn.BatchNorm3d(channels)

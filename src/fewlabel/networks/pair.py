@@ -31,31 +31,38 @@ class Pair(nn.Module):
             return self.student(images).float()
 
     @torch.no_grad()
-    def teach(self, images: Tensor) -> Tensor:
+    def teach(self, images: Tensor, *, by_student: bool = False) -> Tensor:
+        """Outputs that carry no gradient: the teacher's, or those of the student as its own."""
+        if by_student:
+            return self.study(images, own_statistics=True)
         with autocast(images.device, self.precision):
             return self.teacher(images).float()
 
     @torch.no_grad()
     def update_teacher(self, decay: float | Tensor) -> None:
         """Move the teacher's weights and float buffers toward the student's by 1 - decay."""
-        teacher, student = _floats(self.teacher), _floats(self.student)
-        if isinstance(decay, Tensor):
+        teacher, student = (
+            [*network.parameters(), *_statistics(network)]
+            for network in (self.teacher, self.student)
+        )
+        if isinstance(decay, Tensor) and not decay.is_cpu:  # Reading it would wait for the device.
             gaps = torch._foreach_sub(student, teacher)
             torch._foreach_mul_(gaps, 1 - decay)
             torch._foreach_add_(teacher, gaps)
         else:
-            torch._foreach_lerp_(teacher, student, 1 - decay)
+            torch._foreach_lerp_(teacher, student, 1 - float(decay))
 
     @torch.no_grad()
     def repair_buffers(self, healthy: Tensor) -> None:
-        """Unless `healthy`, give the student the teacher's running statistics.
+        """Unless they and the step are `healthy`, give the student the teacher's statistics.
 
         A forward pass writes them before anyone can know that its loss will not be finite.
         """
-        for own, kept in zip(self.student.buffers(), self.teacher.buffers(), strict=True):
-            if own.is_floating_point():
+        if student := _statistics(self.student):
+            healthy = healthy & torch.cat([own.flatten() for own in student]).isfinite().all()
+            for own, kept in zip(student, _statistics(self.teacher), strict=True):
                 torch.where(healthy, own, kept, out=own)
 
 
-def _floats(network: nn.Module) -> list[Tensor]:
-    return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]
+def _statistics(network: nn.Module) -> list[Tensor]:
+    return [buffer for buffer in network.buffers() if buffer.is_floating_point()]

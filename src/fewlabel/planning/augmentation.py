@@ -4,7 +4,7 @@ from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
 
 SCAN_OPERATIONS = ("equalize", "gamma", "bias", "blur", "contrast", "brightness", "noise")
-# None of these swaps dark and light, which a mask's meaning can depend on.
+# None of these swaps dark and light, which a label's meaning can depend on.
 GENTLE_OPERATIONS = (*SCAN_OPERATIONS, "autocontrast", "color")
 
 
@@ -21,7 +21,7 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
         if profile.shifted:
             reason, hue, lighting = "the target's camera may differ in any way", 0.1, 0.5
         else:
-            reason, hue, lighting = "a few masks show few of the possible colours", 0.06, 0.35
+            reason, hue, lighting = "a few labels show few of the possible colours", 0.06, 0.35
         draft.choose(reason, mild=tint | {"hue": hue, "saturation": 0.4, "lighting": lighting})
     else:
         draft.choose(

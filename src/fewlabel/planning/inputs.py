@@ -79,7 +79,7 @@ def _longer_side(profile: Profile, grid: Grid) -> int:
 
 def plan_resolution(draft: Draft, profile: Profile, smallest_side: int) -> None:
     """Shrink as far as the thinnest structure allows, but to no less than `smallest_side`."""
-    if draft.is_given("input", "spacing", "longer_side", "scale"):
+    if draft.is_given("input", "size", "spacing", "longer_side", "scale"):
         return
     if profile.measured:
         _plan_spacing(draft, profile, smallest_side)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewlabel.errors import FewlabelError
 from fewlabel.planning import inputs
 from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
@@ -10,6 +11,8 @@ SIDE = 256
 
 
 def plan(draft: Draft, profile: Profile) -> None:
+    if draft.config.task != "segmentation":
+        raise FewlabelError(f"The paper has no recipe for {draft.config.task}. Leave out --preset.")
     if profile.shifted:
         draft.choose(
             "the paper's schedule for a domain shift",

@@ -55,5 +55,10 @@ class Draft:
         if own:
             self.choices.append(Choice(own, reason))
 
+    def insist(self, reason: str, **sections: dict[str, Any]) -> None:
+        """A choice that later ones cannot undo."""
+        self.choose(reason, **sections)
+        self.given = merge_settings(sections, self.given)
+
     def finish(self) -> Plan:
         return Plan(self.config, self.choices)

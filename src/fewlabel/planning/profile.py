@@ -12,7 +12,8 @@ from fewlabel.data.cases import Case, largest_of
 from fewlabel.data.preparation import Orientation, planes_of, sample_values
 from fewlabel.data.resampling import count_labels
 from fewlabel.data.survey import Survey
-from fewlabel.data.truth import Truth, is_drawn
+from fewlabel.data.truths.base import Truth
+from fewlabel.data.truths.masks import MaskTruth, is_drawn
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Grid, read_raster
 from fewlabel.workers import attempt_all
@@ -63,7 +64,7 @@ class Profile:
 
     @property
     def labeled(self) -> list[Sample]:
-        return [sample for sample in self.samples if sample.structures]
+        return [sample for sample in self.samples if sample.inside[0].size]
 
     def turned(self, grid: Grid, per_axis: tuple[Any, ...]) -> tuple[Any, ...]:
         return Orientation.of(grid, thick_first=self.by_slices).arrange(per_axis)
@@ -79,10 +80,11 @@ def profile_data(survey: Survey, by_slices: bool | None = None) -> Profile:
     shallow = np.median([min(grid.shape) for grid in grids]) < 8
     if by_slices is None:
         by_slices = bool(np.median(ratios) >= THICK_SLICES or shallow)
-    by_slices &= len(grids[0].shape) == 3
+    by_slices &= len(grids[0].shape) == 3 and survey.task == "segmentation"
     measured = len(grids[0].shape) == 3 and all(case.header.grid.spacing for case in survey.cases)
     count = int(np.clip(SAMPLE_VALUES // largest_of(survey.cases), 3, SAMPLE_CASES))
-    drawn = [case for case in labeled if case not in survey.empty]
+    empty = set(survey.empty)
+    drawn = [case for case in labeled if case not in empty]
     chosen = _spread(drawn or labeled, count)
     results = attempt_all(
         lambda case: _sample(case, truth, by_slices, measured), chosen, largest=largest_of(chosen)
@@ -100,6 +102,8 @@ def _sample(case: Case, truth: Truth, by_slices: bool, measured: bool) -> Sample
     values = [sample_values(plane) for plane in planes]
     colorful = case.header.color and _is_colorful(planes)
     values = [one[:: len(one) // 20_000 + 1] for one in values]
+    if not isinstance(truth, MaskTruth):
+        return Sample(case, colorful, values, values, {})
     labels = truth.labels(case)
     present = np.flatnonzero(count_labels(labels)[1:-1]) + 1
     drawn = np.flatnonzero(is_drawn(labels))

@@ -33,7 +33,8 @@ def _paired_axes(profile: Profile) -> set[int]:
     names = [name.casefold() for name in profile.survey.truth.scheme.names]
     sideless = [_SIDE.sub("", name) for name in names if _SIDE.search(name)]
     axes = {profile.dimensions - 1} if len(set(sideless)) < len(sideless) else set()
-    for first, second in combinations(range(1, len(names)), 2):
+    present = sorted({label for sample in profile.labeled for label in sample.structures})
+    for first, second in combinations(present, 2):
         both = [
             (sample.structures[first], sample.structures[second])
             for sample in profile.labeled

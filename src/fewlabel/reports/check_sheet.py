@@ -1,4 +1,4 @@
-"""The picture that `check` draws: masks on their images, and what Te does to a patch."""
+"""The picture that `check` draws: labels on their images, and what Te does to a patch."""
 
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from fewlabel.config import Config
+from fewlabel.data.cache import crop
 from fewlabel.data.cases import Case
 from fewlabel.data.preparation import Orientation, prepare
 from fewlabel.data.sampling import to_unit_range
-from fewlabel.data.truth import Truth
+from fewlabel.data.truths.base import Truth
 from fewlabel.devices import seed_device
 from fewlabel.errors import FewlabelError
 from fewlabel.files import replacing
@@ -54,9 +55,9 @@ def _draw(cases: list[Case], truth: Truth, config: Config) -> Image.Image:
         raster = read_raster(case.image)
         turn = Orientation.of(case.header.grid, thick_first=config.input.by_slices)
         shown = pictures.viewable(raster, config.input)
-        overlays.append(
-            (case.image.name, pictures.overlay(shown, turn.apply(truth.labels(case)), SIDE))
-        )
+        labels = truth.labels(case, turn)
+        caption = case.image.name + ("" if labels.ndim else f": {truth.scheme.names[labels]}")
+        overlays.append((caption, pictures.overlay(shown, labels, SIDE, case.header.grid.shape)))
         if len(patches) < 2:
             patches.append(_central_patch(prepare(raster, config.input), config.sampling.patch))
     with torch.random.fork_rng(devices=[]):
@@ -71,10 +72,8 @@ def _draw(cases: list[Case], truth: Truth, config: Config) -> Image.Image:
 def _central_patch(prepared: NDArray[Any], patch: tuple[int, ...]) -> torch.Tensor:
     if prepared.ndim - 1 > len(patch):
         prepared = prepared[:, prepared.shape[1] // 2]
-    for axis, side in enumerate(patch, start=1):
-        places = np.arange(side) + (prepared.shape[axis] - side) // 2
-        prepared = prepared.take(places, axis, mode="clip")
-    return to_unit_range(torch.from_numpy(prepared))
+    corner = np.subtract(prepared.shape[1:], patch) // 2
+    return to_unit_range(torch.from_numpy(crop(prepared, corner, patch, mode="edge")))
 
 
 def _distortions(

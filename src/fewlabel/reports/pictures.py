@@ -1,4 +1,4 @@
-"""Images with masks drawn over them."""
+"""Images with masks or boxes drawn over them."""
 
 import colorsys
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw
 
 from fewlabel.config import InputSettings
 from fewlabel.data.preparation import prepare
-from fewlabel.data.truth import is_drawn
+from fewlabel.data.truths.masks import is_drawn
 from fewlabel.io import Raster
+from fewlabel.io.boxes import CLASS, likely
 from fewlabel.limits import IGNORED
 
 SIDE = 384
@@ -32,13 +33,20 @@ def viewable(raster: Raster, settings: InputSettings, side: int = SIDE) -> NDArr
         scaling = "bytes" if raster.header.bytes else "percentile"
         side = min(side, max(raster.header.grid.shape))
         settings = settings.model_copy(
-            update={"scaling": scaling, "longer_side": side, "spacing": ()}
+            update={"scaling": scaling, "longer_side": side, "spacing": (), "size": ()}
         )
     return prepare(raster, settings)
 
 
-def busiest_slice(*volumes: NDArray[np.uint8]) -> float:
+def is_mask(labels: NDArray[Any]) -> bool:
+    """Masks are bytes. Boxes and probabilities are floats, and a class is a lone number."""
+    return labels.dtype == np.uint8
+
+
+def busiest_slice(*volumes: NDArray[Any]) -> float:
     """Where along the first axis the most is drawn, as a share of its length."""
+    if not is_mask(volumes[0]):
+        return 0.5
     drawn = sum(is_drawn(v).sum(axis=tuple(range(1, v.ndim))) for v in volumes)
     return (int(np.argmax(drawn)) + 0.5) / len(volumes[0]) if np.any(drawn) else 0.5
 
@@ -58,8 +66,22 @@ def picture(prepared: NDArray[Any], depth: float = 0.5, side: int = SIDE) -> Ima
     return image.resize([max(1, round(n * side / max(image.size))) for n in image.size])
 
 
-def layer(labels: NDArray[np.uint8], size: tuple[int, int], depth: float = 0.5) -> Image.Image:
-    """A transparent picture of a mask: a tint, with a solid outline."""
+def layer(
+    labels: NDArray[Any], size: tuple[int, int], depth: float, shape: Sequence[int]
+) -> Image.Image:
+    """A transparent picture of a mask or of boxes, which lie on an image of this `shape`."""
+    if is_mask(labels):
+        return _mask_layer(labels, size, depth)
+    sheet = Image.new("RGBA", size)
+    for box in likely(labels) if labels.ndim == 2 else ():
+        top, left, bottom, right = (box[:4] * size[0] / shape[1]).tolist()
+        color = class_color(int(box[CLASS]) + 1)
+        ImageDraw.Draw(sheet).rectangle((left, top, right, bottom), outline=color, width=2)
+    return sheet
+
+
+def _mask_layer(labels: NDArray[np.uint8], size: tuple[int, int], depth: float) -> Image.Image:
+    """A tint, with a solid outline."""
     plane = np.asarray(
         Image.fromarray(np.ascontiguousarray(_plane(labels, depth))).resize(
             size, Image.Resampling.NEAREST
@@ -73,12 +95,12 @@ def layer(labels: NDArray[np.uint8], size: tuple[int, int], depth: float = 0.5) 
     return Image.fromarray(np.dstack([colors[plane], alpha.astype(np.uint8)]))
 
 
-def overlay(prepared: NDArray[Any], labels: NDArray[np.uint8], side: int = SIDE) -> Image.Image:
+def overlay(
+    prepared: NDArray[Any], labels: NDArray[Any], side: int = SIDE, shape: Sequence[int] = ()
+) -> Image.Image:
     depth = busiest_slice(labels)
-    image = picture(prepared, depth, side)
-    return Image.alpha_composite(image.convert("RGBA"), layer(labels, image.size, depth)).convert(
-        "RGB"
-    )
+    image = picture(prepared, depth, side).convert("RGBA")
+    return Image.alpha_composite(image, layer(labels, image.size, depth, shape)).convert("RGB")
 
 
 def sheet(rows: Sequence[Sequence[tuple[str, Image.Image]]]) -> Image.Image:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from fewlabel.options import TRUTH_OPTIONS
+
 if TYPE_CHECKING:
     from fewlabel.training.inspection import Inspection
-    from fewlabel.verbs.evaluate import Evaluation
 
 ROLE_NAMES = {
     "labeled": "labelled",
@@ -14,15 +15,31 @@ ROLE_NAMES = {
     "target": "target",
     "val": "validation",
 }
+_CLASS_TITLES = {
+    "segmentation": ("Value", "Masks", "Share of pixels"),
+    "classification": ("Number", "Images", "Share of images"),
+    "detection": ("Number", "Images", "Share of boxes"),
+}
 _SHOWN_PAIRS, _SHOWN_ALIKE = 5, 10
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
-    cells = [
-        [f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows
-    ]
+    cells = [list(map(_cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.4f}" if isinstance(value, float) else "-" if value is None else str(value)
+
+
+def class_table(inspection: "Inspection") -> list[Sequence[object]]:
+    """A header, then a row for each class."""
+    rows = [
+        (c["name"], c["color"] or c["value"], c["cases"], f"{c['share']:.2%}")
+        for c in inspection.to_dict()["classes"]
+    ]
+    return [("Class", *_CLASS_TITLES[inspection.survey.task]), *rows]
 
 
 def describe_problems(problems: Sequence[str]) -> str:
@@ -47,9 +64,8 @@ def describe_data(inspection: "Inspection", *, pairs: bool = False) -> str:
     ]
     parts = [f"Images: {', '.join(counts) or 'none'}"]
     if pairs and facts["pairs"]:
-        lines = [
-            f"  {p['image']}  +  {', '.join(p['masks'])}" for p in facts["pairs"][:_SHOWN_PAIRS]
-        ]
+        kind = TRUTH_OPTIONS[inspection.survey.task]
+        lines = [f"  {p['image']}  +  {', '.join(p[kind])}" for p in facts["pairs"][:_SHOWN_PAIRS]]
         more = len(facts["pairs"]) - len(lines)
         parts.append(
             "\n".join(
@@ -57,37 +73,10 @@ def describe_data(inspection: "Inspection", *, pairs: bool = False) -> str:
             )
         )
     if facts["classes"]:
-        rows = [
-            (c["name"], c["color"] or c["value"], c["cases"], f"{c['share']:.2%}")
-            for c in facts["classes"]
-        ]
-        parts.append(table([("Class", "Value", "Masks", "Share of pixels"), *rows]))
+        parts.append(table(class_table(inspection)))
     if facts["notes"]:
         parts.append("\n".join(f"Note: {note}" for note in facts["notes"]))
     if inspection.plan and not inspection.problems:
         lines = [f"  {choice}\n      {choice.reason}" for choice in inspection.plan.choices]
         parts.append("\n".join(["Plan:", *lines]))
     return "\n\n".join(parts) + "\n"
-
-
-def describe_evaluation(evaluation: "Evaluation") -> str:
-    from fewlabel.verbs.evaluate import METRICS
-
-    units = " or ".join(sorted({score.unit for score in evaluation.scores})) or "px"
-    header = (
-        "Case",
-        "Class",
-        "Dice",
-        "IoU",
-        "Precision",
-        "Recall",
-        f"HD95 ({units})",
-        "Surface Dice",
-    )
-    rows = [
-        (s.case, s.label, *(getattr(s, metric) for metric in METRICS)) for s in evaluation.scores
-    ]
-    by_class = evaluation.by_class()
-    if len(by_class) > 1:
-        rows += [("mean", label, *means.values()) for label, means in by_class.items()]
-    return table([header, *rows, ("mean", "all", *map(evaluation.mean, METRICS))])

@@ -1,6 +1,6 @@
-"""Signs of a failing run that need no validation masks."""
+"""Signs of a failing run that need no validation labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Any
 
@@ -9,32 +9,40 @@ from torch import Tensor
 
 from fewlabel.data.batch import Batch
 from fewlabel.networks.pair import Pair
+from fewlabel.tasks import Task
+from fewlabel.transforms.geometry import Warp
 
 Round = dict[str, Any]
 
 LEARNED_DICE = 0.5
 DRAINED_SHARE = 0.2
 DRIFTED_DICE = 0.5
-FEWEST_PIXELS = 200
 
 
-def measure(pair: Pair, labeled: Sequence[Batch], pool: Sequence[Batch], classes: int) -> Round:
-    """How the teacher behaves on a few fixed patches. Lists have one entry per structure."""
-    truth = torch.cat([batch.labels for batch in labeled])
-    fitted = torch.cat([pair.teach(batch.images).argmax(dim=1) for batch in labeled])
-    taught = torch.cat([pair.teach(batch.images).argmax(dim=1) for batch in pool])
+@torch.no_grad()
+def measure(
+    pair: Pair, task: Task, labeled: Sequence[Batch], pool: Sequence[Batch], sought: int
+) -> Round:
+    """How the teacher behaves on a few fixed patches. Lists have one entry per sought class."""
+
+    def beliefs(network: Callable[[Tensor], Tensor], batches: Sequence[Batch]) -> Tensor:
+        return torch.cat([task.belief(network(one.images), one.inside) for one in batches])
+
+    classes, fitted = sought + 1, beliefs(pair.teach, labeled)
+    target = torch.cat([task.target(one.labels, Warp.identity(one.images)) for one in labeled])
+    drawn = target[:, : fitted.shape[1]].sum(dim=1, keepdim=True)
+    truth, fitted = task.marks(target), task.marks(fitted * (drawn > 0.5))
+    taught = task.marks(beliefs(pair.teach, pool))
     pair.student.eval()
-    with torch.no_grad():
-        studied = torch.cat([pair.study(batch.images).argmax(dim=1) for batch in pool])
+    studied = task.marks(beliefs(pair.study, pool))
     pair.student.train()
-    pixels = taught.flatten().bincount(minlength=classes)[1:]
-    fitted[truth >= classes] = 0
+    marks = taught.flatten().bincount(minlength=classes)[1:]
     shared, total = _counts(taught, studied, classes)
     fit_shared, fit_total = _counts(fitted, truth, classes)
     return {
         "fit": [2 * a / b if b else None for a, b in zip(fit_shared, fit_total, strict=True)],
-        "pixels": pixels.tolist(),
-        "share": (pixels / taught.numel()).tolist(),
+        "marks": marks.tolist(),
+        "share": (marks / taught.numel()).tolist(),
         "agreement": 2 * sum(shared) / sum(total) if sum(total) else 1.0,
     }
 
@@ -46,20 +54,20 @@ def _counts(first: Tensor, second: Tensor, classes: int) -> tuple[list[int], lis
     return count(first[first == second]).tolist(), (count(first) + count(second)).tolist()
 
 
-def drained(now: Round, before: Sequence[Round]) -> list[int]:
-    """Structures that the teacher had learned, and that have mostly left its predictions.
+def drained(now: Round, before: Sequence[Round], fewest: int) -> list[int]:
+    """Classes that the teacher had learned, and that have mostly left its predictions.
 
     An untrained network marks much of every image, so only rounds in which it fitted its own
-    training masks set the level.
+    training labels set the level.
     """
     found = []
-    for index, pixels in enumerate(now["pixels"]):
+    for index, marks in enumerate(now["marks"]):
         levels = [
-            one["pixels"][index]
+            one["marks"][index]
             for one in before
             if (one["fit"][index] or 0) >= LEARNED_DICE and index not in one["drained"]
         ]
-        if levels and FEWEST_PIXELS <= median(levels) > pixels / DRAINED_SHARE:
+        if levels and fewest <= median(levels) > marks / DRAINED_SHARE:
             found.append(index)
     return found
 
@@ -72,7 +80,7 @@ def warnings_of(now: Round, names: Sequence[str]) -> list[str]:
     if now["progress"] < 0.5:
         return warnings
     for index, name in enumerate(names):
-        if not now["pixels"][index] and not now["fit"][index] and index not in now["drained"]:
+        if not now["marks"][index] and not now["fit"][index] and index not in now["drained"]:
             warnings.append(f"'{name}' is never predicted.")
     if now["agreement"] < DRIFTED_DICE:
         warnings.append("The teacher and the student have drifted apart.")

@@ -11,9 +11,10 @@ from fewlabel.config import parse_config
 from fewlabel.data.corpus import Corpus, load_corpus
 from fewlabel.data.labels import Scheme
 from fewlabel.data.survey import Survey, survey_data
+from fewlabel.errors import FewlabelError
 from fewlabel.io.annotations import read_json
 from fewlabel.model import read_card
-from fewlabel.options import Folders
+from fewlabel.options import TRUTH_OPTIONS, Folders
 from fewlabel.planning import Plan, make_plan
 from fewlabel.training.run import SPLIT_FILE
 
@@ -36,16 +37,18 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         labels = self.scheme.classes if self.scheme else ()
+        kind = TRUTH_OPTIONS[self.survey.task]
         return {
             "ok": not self.problems,
+            "task": self.survey.task,
             "problems": self.problems,
-            "notes": self.survey.notes,
+            "notes": list(map(str, self.survey.notes)),
             "counts": {role: len(cases) for role, cases in self.corpus.cases.items()},
             "pairs": [
-                {"image": str(case.image), "masks": list(map(str, case.masks)), "role": role}
+                {"image": str(case.image), kind: list(map(str, case.annotations)), "role": role}
                 for role, cases in self.corpus.cases.items()
                 for case in cases
-                if case.masks
+                if case.annotations
             ],
             "classes": [
                 label.model_dump() | size._asdict()
@@ -57,7 +60,7 @@ class Inspection:
 
 
 def inspect_data(
-    folders: Folders,
+    data: Folders | Survey,
     given: dict[str, Any],
     device: torch.device,
     *,
@@ -65,16 +68,21 @@ def inspect_data(
     cache: Path | None = None,
     deadline: float = math.inf,
 ) -> Inspection:
-    """`given` holds the user's settings. A resumed run brings its `plan`."""
+    """`given` holds the user's settings. A resumed run brings its `plan`.
+
+    A study gives as `data` its own survey, with the roles that one trial is to see.
+    """
     asked = parse_config(given)
     trained_on: set[str] = set()
     if asked.start_from:
         earlier = Path(asked.start_from)
         card = read_card(earlier).model_dump(mode="json")
+        if card["task"] != data.task:
+            raise FewlabelError(f"--start-from: {earlier} is a model for {card['task']}.")
         given = given | {name: card[name] for name in ("input", "network")}
         if (earlier / SPLIT_FILE).exists():
             trained_on = set(read_json(earlier / SPLIT_FILE)["labeled"])
-    survey = survey_data(folders, asked.data)
+    survey = survey_data(data, asked.data) if isinstance(data, Folders) else data.copy()
     labeled = any(case.role == "labeled" for case in survey.cases)
     if plan is None and labeled and not survey.problems:
         plan = make_plan(survey, device, given)

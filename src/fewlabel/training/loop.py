@@ -9,21 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from fewlabel.console import progress_bar, say
-from fewlabel.data.sampling import Sampler
-from fewlabel.devices import seed_device
 from fewlabel.errors import FewlabelError, Interrupted
 from fewlabel.files import write_text
-from fewlabel.training.checkpoint import deferred_signals, load_checkpoint, save_checkpoint
+from fewlabel.training.checkpoint import deferred_signals, save_checkpoint
 from fewlabel.training.clock import Clock
 from fewlabel.training.health import Round
 from fewlabel.training.learner import Learner
 from fewlabel.training.review import Reviewer
-from fewlabel.training.run import CHECKPOINT_FILE, METRICS_FILE
+from fewlabel.training.run import METRICS_FILE
+from fewlabel.training.stepper import Moment, Stepper
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 CLOSING_SECONDS = 1.5  # For saving the model and leaving the interpreter.
@@ -50,13 +48,15 @@ class LossMeans:
 
 @dataclass
 class Loop:
-    learner: Learner
+    stepper: Stepper
     reviewer: Reviewer
-    labeled: Sampler
-    unlabeled: Sampler
     folder: Path
     on_round: Callable[[Round], None] = lambda _: None
     step: int = 0
+
+    @property
+    def learner(self) -> Learner:
+        return self.stepper.learner
 
     def run(self, started: float) -> Clock:
         """Train to the end of the budget, from the folder's checkpoint if it has one."""
@@ -81,15 +81,9 @@ class Loop:
         return clock
 
     def _step(self, progress: float) -> dict[str, Tensor]:
-        # Each step has its own seed, so a resumed run needs no generator state to repeat itself.
-        rng = np.random.default_rng([self.learner.config.seed, self.step])
-        device = self.learner.weight.device
-        seed_device(device, int(rng.integers(2**63)))
-        consistent = self.learner.schedule(self.step, progress, retreated=self.reviewer.retreated)
-        labeled = self.labeled.batch(rng, device)
-        unlabeled = self.unlabeled.batch(rng, device) if consistent else None
+        moment = self.stepper.ranks.share(Moment(self.step, progress, self.reviewer.retreated))
         self.step += 1
-        return self.learner.step(labeled, unlabeled)
+        return self.stepper.step(moment)
 
     def _rounds_done(self, rounds: int) -> int:
         past = self.reviewer.rounds
@@ -108,8 +102,9 @@ class Loop:
         write_text(self.folder / METRICS_FILE, "".join(lines))
 
     def _remark(self) -> str:
-        scores = [one["val_dice"] for one in self.reviewer.rounds if one["val_dice"] is not None]
-        return f"step {self.step}" + (f"  validation Dice {scores[-1]:.3f}" if scores else "")
+        last = self.reviewer.rounds[-1]["val_score"] if self.reviewer.rounds else None
+        score = "" if last is None else f"  validation {self.reviewer.metric.name} {last:.3f}"
+        return f"step {self.step}{score}"
 
     def _save(self, clock: Clock) -> None:
         state: dict[str, Any] = {
@@ -118,15 +113,13 @@ class Loop:
             "spent": clock.spent,
         }
         state |= {"learner": self.learner.state_dict(), "reviewer": self.reviewer.state_dict()}
-        save_checkpoint(self.folder / CHECKPOINT_FILE, state)
+        save_checkpoint(self.stepper.job.checkpoint, state)
 
     def _restore(self, started: float) -> Clock:
-        budget, path = self.learner.config.budget, self.folder / CHECKPOINT_FILE
+        budget, state = self.learner.config.budget, self.stepper.resumed
         started -= CLOSING_SECONDS
-        if not path.exists():
+        if not state:
             return Clock(budget, started)
-        state = load_checkpoint(path)
-        self.learner.load_state_dict(state["learner"])
         self.reviewer.load_state_dict(state["reviewer"])
         self.step = state["step"]
         say(f"Resuming at step {self.step}, {state['progress']:.0%} of the way.")

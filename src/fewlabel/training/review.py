@@ -3,21 +3,19 @@
 import math
 import time
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from fewlabel.config import Config
 from fewlabel.console import say
 from fewlabel.data.cache import Item
 from fewlabel.data.corpus import Corpus
-from fewlabel.data.sampling import Sampler
+from fewlabel.data.sampling import Sampler, strata
 from fewlabel.devices import pick_precision
-from fewlabel.inference import Predictor
-from fewlabel.networks.pair import Pair
-from fewlabel.tasks.overlap import case_dice, overlaps
+from fewlabel.inference import PREDICTORS, Predictor
+from fewlabel.methods import Method
+from fewlabel.metrics import METRICS, Metric, Outcome
 from fewlabel.training import health
 from fewlabel.training.clock import Clock
 from fewlabel.training.health import Round
@@ -29,38 +27,44 @@ WATCHING_SHARE, FINAL_SHARE = 0.03, 0.15
 
 
 def score_items(
-    predictor: Predictor, items: Sequence[Item], deadline: float = math.inf
-) -> list[dict[int, float]]:
-    """Dice by class on whole images at their own size, for as many as time allows."""
-    scores = []
-    for item in items:
-        assert item.truth
-        truth = item.truth.open()
-        found = overlaps(predictor.labels(item.image.open(), truth.shape), truth)
-        scores.append({label: overlap.dice for label, overlap in found.items()})
+    predictor: Predictor,
+    metric: Metric,
+    items: Sequence[Item],
+    deadline: float = math.inf,
+    most: int | None = None,
+) -> dict[int, Outcome]:
+    """By the items' numbers: whole images at their own size, for as many as time allows."""
+    outcomes = {}
+    # Names often sort by class or site, so the first few would be no fair sample.
+    for number in np.random.default_rng(0).permutation(len(items))[:most].tolist():
+        item = items[number]
+        assert item.labels
+        found = predictor.predict(item.image.open(), item.shape)
+        outcomes[number] = metric.outcome(found, item.labels.truth())
         if time.monotonic() > deadline:
             break
-    return scores
-
-
-def mean_dice(scores: Sequence[dict[int, float]]) -> float:
-    return fmean(case_dice(case.values()) for case in scores)
+    return dict(sorted(outcomes.items()))
 
 
 class Reviewer:
     """Keeps a record of each round, and a copy of the best healthy teacher so far."""
 
-    def __init__(self, pair: Pair, corpus: Corpus, names: list[str], config: Config) -> None:
-        self.pair, self.names, self.config = pair, names, config
-        device = next(pair.parameters()).device
-        self.predictor = Predictor(pair.teacher, config.inference, pick_precision(device))
+    def __init__(self, method: Method, corpus: Corpus, names: list[str]) -> None:
+        self.pair, self.task, self.config = method.pair, method.task, method.config
+        self.names, config, device = names, self.config, next(method.parameters()).device
+        self.metric = METRICS[config.task]
+        self.predictor = PREDICTORS[config.task](
+            self.pair.teacher, config.inference, pick_precision(device)
+        )
         self.val = corpus.items["val"]
         items, patch, rng = corpus.items, config.sampling.patch, np.random.default_rng(0)
         pool = items["target"] or items["unlabeled"] or items["labeled"]
         self.labeled, self.pool = [
             [sampler.batch(rng, device) for _ in range(PROBE_BATCHES)]
             for sampler in (
-                Sampler([items["labeled"]], patch, config.sampling.labeled, True, foreground=1),
+                Sampler(
+                    strata(items["labeled"]), patch, config.sampling.labeled, True, foreground=1
+                ),
                 Sampler([pool], patch, config.sampling.labeled, False),
             )
         ]
@@ -77,11 +81,11 @@ class Reviewer:
 
     def review(self, facts: Round, clock: Clock) -> Round:
         began = time.monotonic()
-        now = facts | health.measure(self.pair, self.labeled, self.pool, len(self.names))
-        now["drained"] = health.drained(now, self.rounds)
-        now["warnings"] = health.warnings_of(now, self.names[1:])
+        now = facts | health.measure(self.pair, self.task, self.labeled, self.pool, len(self.names))
+        now["drained"] = health.drained(now, self.rounds, self.task.fewest_marks)
+        now["warnings"] = health.warnings_of(now, self.names)
         probed = time.monotonic()
-        now["val_dice"] = self._validate(clock) if self.val else None
+        now["val_score"] = self._validate(clock) if self.val else None
         each = (time.monotonic() - probed) / max(self.watched, 1)
         scoring = min(each * len(self.val), FINAL_SHARE * clock.seconds)
         clock.pause(time.monotonic() - began, scoring)
@@ -100,16 +104,17 @@ class Reviewer:
         """The first round settles how many cases every round can afford."""
         allowance = WATCHING_SHARE * clock.seconds / self.config.validation.rounds
         deadline = math.inf if self.watched else time.monotonic() + allowance
-        scores = score_items(self.predictor, self.val[: self.watched or MOST_WATCHED], deadline)
-        self.watched = len(scores)
-        return mean_dice(scores)
+        most = self.watched or MOST_WATCHED
+        outcomes = score_items(self.predictor, self.metric, self.val, deadline, most)
+        self.watched = len(outcomes)
+        return self.metric.score(list(outcomes.values()))
 
     def _improves(self, now: Round) -> bool:
         if now["drained"]:
             return False
         if self.best is None or not self.val:
             return True
-        return now["val_dice"] >= self.rounds[self.best]["val_dice"]
+        return now["val_score"] >= self.rounds[self.best]["val_score"]
 
     def ship(self) -> Round:
         """Leave the chosen weights in the teacher, and return their round.
@@ -120,7 +125,9 @@ class Reviewer:
         if self.best is None:
             return last
         best = self.rounds[self.best]
-        behind = self.val and last["val_dice"] < best["val_dice"] - self.config.validation.tolerance
+        behind = (
+            self.val and last["val_score"] < best["val_score"] - self.config.validation.tolerance
+        )
         if not (last["drained"] or behind):
             return last
         self.pair.teacher.load_state_dict(self.best_weights)

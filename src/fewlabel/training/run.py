@@ -93,6 +93,10 @@ class Run:
         write_json(self.folder / SPLIT_FILE, split)
 
 
+def read_rounds(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (folder / METRICS_FILE).read_text().splitlines()]
+
+
 def _clear(folder: Path) -> None:
     """Remove an earlier run's files, and nothing that the user put beside them."""
     if (folder / CONTROL_FOLDER / RUN_MARKER).exists():

@@ -10,18 +10,19 @@ import torch
 from fewlabel.config import Config
 from fewlabel.data.corpus import Corpus
 from fewlabel.data.labels import Scheme
-from fewlabel.data.sampling import Sampler
-from fewlabel.devices import keep_freed_memory, seed_device
+from fewlabel.data.sampling import Sampler, strata
+from fewlabel.devices import seed_device
 from fewlabel.errors import FewlabelError
+from fewlabel.metrics import METRICS
 from fewlabel.model import WEIGHTS_FILE, Card, Model, read_card
-from fewlabel.networks import Segmenter
-from fewlabel.tasks.segmentation import Segmentation
+from fewlabel.networks import Network
 from fewlabel.training.health import Round
-from fewlabel.training.learner import Learner
 from fewlabel.training.loop import Loop
+from fewlabel.training.ranks import Ranks
 from fewlabel.training.result import Result
 from fewlabel.training.review import Reviewer, score_items
-from fewlabel.training.run import TENSORBOARD_FOLDER
+from fewlabel.training.run import CHECKPOINT_FILE, TENSORBOARD_FOLDER
+from fewlabel.training.stepper import Job, Stepper
 
 GRACE_SHARE = 0.03  # Of a time budget: how far the last scoring may run over it.
 
@@ -36,7 +37,11 @@ class Trainer:
         # A local path says nothing about the model, and may say something about its owner.
         network = config.network.model_copy(update={"weights": "none"})
         self.card = Card(
-            input=config.input, network=network, inference=config.inference, labels=scheme
+            task=config.task,
+            input=config.input,
+            network=network,
+            inference=config.inference,
+            labels=scheme,
         )
         self.network = self._starting_network(resumed)
         if any(side % self.network.multiple for side in config.sampling.patch):
@@ -44,7 +49,7 @@ class Trainer:
                 f"Setting sampling.patch: this network needs multiples of {self.network.multiple}."
             )
 
-    def _starting_network(self, resumed: bool) -> Segmenter:
+    def _starting_network(self, resumed: bool) -> Network:
         config = self.config
         with torch.random.fork_rng(devices=[]):
             seed_device(torch.device("cpu"), config.seed)
@@ -59,25 +64,25 @@ class Trainer:
         return network
 
     def fit(
-        self, folder: Path, started: float, *, tensorboard: bool = False
+        self, folder: Path, started: float, ranks: Ranks, *, tensorboard: bool = False
     ) -> tuple[Model, Result]:
-        keep_freed_memory()
-        config, names = self.config, self.card.labels.names
-        learner = Learner(self.network, Segmentation(len(names), config.loss), config, self.device)
-        reviewer = Reviewer(learner.pair, self.corpus, names, config)
+        job = Job(self.config, self.card, *self._samplers(), folder.absolute() / CHECKPOINT_FILE)
         others = [] if self.device.type == "cpu" else [self.device]
         with (
             torch.random.fork_rng(others, device_type=self.device.type if others else "cuda"),
             _logger(folder, tensorboard) as log,
         ):
-            loop = Loop(learner, reviewer, *self._samplers(), folder, log)
+            stepper = Stepper(job, self.network, self.device, ranks)
+            learner = stepper.learner
+            reviewer = Reviewer(learner.method, self.corpus, self.card.labels.sought)
+            loop = Loop(stepper, reviewer, folder, log)
             clock = loop.run(started)
         shipped = reviewer.ship()
-        assert isinstance(learner.pair.teacher, Segmenter)
+        assert isinstance(learner.pair.teacher, Network)
         model = Model(self.card, learner.pair.teacher, self.device)
         model.save(folder)
-        val = self.corpus.items["val"]
-        scores = score_items(model.predictor, val, clock.deadline + GRACE_SHARE * clock.seconds)
+        val, deadline = self.corpus.items["val"], clock.deadline + GRACE_SHARE * clock.seconds
+        outcomes = score_items(model.predictor, METRICS[self.config.task], val, deadline)
         return model, Result(
             steps=loop.step,
             seconds=round(clock.spent, 1),
@@ -85,19 +90,20 @@ class Trainer:
             collapsed=bool(reviewer.rounds[-1]["drained"]),
             retreated=reviewer.retreated,
             warnings=shipped["warnings"],
-            cases=[item.name for item in val[: len(scores)]],
-            patients=[self.corpus.groups[case] for case in self.corpus.cases["val"][: len(scores)]],
-            dice=scores,
+            cases=[val[number].name for number in outcomes],
+            numbers=list(outcomes),
+            patients=[self.corpus.groups[self.corpus.cases["val"][number]] for number in outcomes],
+            outcomes=list(outcomes.values()),
         )
 
     def _samplers(self) -> tuple[Sampler, Sampler]:
         """Labelled images join the pool where they are partly drawn, or if it would be empty."""
         items, settings = self.corpus.items, self.config.sampling
-        partly = [item for item in items["labeled"] if item.undrawn]
+        partly = [item for item in items["labeled"] if item.labels and item.labels.undrawn]
         pools = [pool for pool in (items["target"], items["unlabeled"] + partly) if pool]
         patch, margin, foreground = settings.patch, settings.margin, settings.foreground
         return (
-            Sampler([items["labeled"]], patch, settings.labeled, True, margin, foreground),
+            Sampler(strata(items["labeled"]), patch, settings.labeled, True, margin, foreground),
             Sampler(pools or [items["labeled"]], patch, settings.unlabeled, False),
         )
 

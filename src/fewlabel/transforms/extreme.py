@@ -1,6 +1,7 @@
 """Te, the distortion that only the student sees: intensity, then geometry, then mixing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from torch import Tensor
 
@@ -28,6 +29,11 @@ class ExtremeDraw:
         """Move probabilities with the image. `donors` are those of the donor images."""
         maps = self.warp.target(maps)
         return maps if donors is None else self.mix.paste(maps, donors)
+
+    def coarser(self, stride: int) -> Self:
+        """The same draw for 2D targets that have one value per `stride` pixels."""
+        inside = self.mix.inside[..., stride // 2 :: stride, stride // 2 :: stride]
+        return replace(self, warp=self.warp.coarser(stride), mix=Mix(inside))
 
 
 class Extreme:

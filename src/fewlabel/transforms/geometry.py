@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Self
 
@@ -16,13 +16,17 @@ from fewlabel.transforms.draws import spread, uniform
 
 @dataclass(frozen=True)
 class Warp:
-    """For each output pixel, where to read the input, in `grid_sample`'s coordinates."""
+    """For each output pixel, where to read the input, in `grid_sample`'s coordinates.
+
+    `matrix` is (images, d, d + 1) and maps output to input pixels, about their centres.
+    """
 
     grid: Tensor
+    matrix: Tensor
+    source: tuple[int, ...]
 
     @classmethod
     def from_matrix(cls, matrix: Tensor, source: Sequence[int], size: Sequence[int]) -> Self:
-        """`matrix` is (images, d, d + 1) and maps output to input pixels, about their centres."""
         # grid_sample counts from -1 to 1 along each axis, and lists the axes last to first.
         rows = torch.stack([matrix[:, i] * 2 / side for i, side in enumerate(source)][::-1], dim=2)
         grid = rows[:, -1].reshape(len(matrix), *[1] * len(size), -1)
@@ -31,7 +35,13 @@ class Warp:
             steps = offsets[:, None] * rows[:, axis, None]
             along = [side if other == axis else 1 for other in range(len(size))]
             grid = grid + steps.reshape(len(matrix), *along, -1)
-        return cls(grid)
+        return cls(grid, matrix, tuple(source))
+
+    @classmethod
+    def identity(cls, images: Tensor) -> Self:
+        size = images.shape[2:]
+        matrix = torch.eye(len(size), len(size) + 1, device=images.device)
+        return cls.from_matrix(matrix.expand(len(images), -1, -1), size, size)
 
     def image(self, images: Tensor) -> Tensor:
         return F.grid_sample(images, self.grid, padding_mode="border", align_corners=False)
@@ -39,6 +49,34 @@ class Warp:
     def target(self, maps: Tensor) -> Tensor:
         """Pixels from outside get zero in every class, which takes them out of the losses."""
         return F.grid_sample(maps, self.grid, padding_mode="zeros", align_corners=False)
+
+    def boxes(self, centres: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """Move 2D boxes, shaped (images, boxes, 2) in pixels from the corner, rows first.
+
+        A turned box is the one around its inscribed ellipse. That around its corners would be
+        up to twice the object's area.
+        """
+        (a, b, down), (c, d, right) = (row.unbind(1) for row in self.matrix[..., None].unbind(1))
+        a, b, c, d = (entry / (a * d - b * c) for entry in (d, -b, -c, a))
+        y = centres[..., 0] - self.source[0] / 2 - down
+        x = centres[..., 1] - self.source[1] / 2 - right
+        height, width = sizes.unbind(dim=2)
+        rows, columns = self.grid.shape[1:3]
+        return (
+            torch.stack([a * y + b * x + rows / 2, c * y + d * x + columns / 2], dim=2),
+            torch.stack([(a * height).hypot(b * width), (c * height).hypot(d * width)], dim=2),
+        )
+
+    def coarser(self, stride: int) -> Self:
+        """The same 2D warp for maps that have one value per `stride` pixels."""
+        return replace(self, grid=F.avg_pool2d(self.grid.movedim(3, 1), stride).movedim(1, 3))
+
+    def bent(self, knots: Tensor) -> Self:
+        """Add a smooth displacement, given in pixels at (images, d, *few) places."""
+        mode = "bicubic" if knots.ndim == 4 else "trilinear"
+        field = F.interpolate(knots, self.grid.shape[1:-1], mode=mode, align_corners=True)
+        steps = [field[:, axis] * 2 / side for axis, side in enumerate(self.source)]
+        return replace(self, grid=self.grid + torch.stack(steps[::-1], dim=-1))
 
 
 def draw_warp(

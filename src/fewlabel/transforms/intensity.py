@@ -20,6 +20,12 @@ def grey(images: Tensor) -> Tensor:
     return 0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:]
 
 
+def moments(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Each image's mean and deviation, shaped to broadcast over it."""
+    deviation, mean = torch.std_mean(images.flatten(1), dim=1)
+    return spread(mean, images), spread(deviation, images)
+
+
 def _blend(start: Tensor, end: Tensor, amount: Tensor) -> Tensor:
     return torch.lerp(start, end, spread(amount, end))
 

@@ -14,8 +14,16 @@ class Mix:
 
     def paste(self, batch: Tensor, donors: Tensor) -> Tensor:
         """Images and targets are pasted alike. Donors are reused when there are too few."""
-        order = torch.arange(len(batch), device=batch.device) % len(donors)
-        return torch.where(self.inside, donors[order], batch)
+        return torch.where(self.inside, _one_each(donors, batch), batch)
+
+    def blend(self, batch: Tensor, donors: Tensor) -> Tensor:
+        """Mix targets that have no place, shaped (images, classes), by the pasted area."""
+        share = self.inside.flatten(1).float().mean(dim=1, keepdim=True)
+        return torch.lerp(batch, _one_each(donors, batch), share)
+
+
+def _one_each(donors: Tensor, batch: Tensor) -> Tensor:
+    return donors[torch.arange(len(batch), device=batch.device) % len(donors)]
 
 
 def draw_mix(images: Tensor, chance: float, size: tuple[float, float]) -> Mix:

@@ -40,7 +40,7 @@ def run_demo(out: Path, minutes: float) -> Demo:
     )  # fmt: skip
     predictions = api.predict(model, out / "test-images", out=out / "predictions", overwrite=True)
     dice = api.evaluate(out / "predictions", out / "test-masks").dice
-    _draw(out, predictions.masks[:6]).save(out / "demo.png")
+    _draw(out, predictions.files[:6]).save(out / "demo.png")
     return Demo(dice, out / "demo.png", out / "run" / "report.html")
 
 

@@ -3,31 +3,30 @@
 import copy
 import logging
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewlabel.config import InferenceSettings
 from fewlabel.errors import FewlabelError, require
 from fewlabel.files import replacing
-from fewlabel.inference.predictor import average_views
+from fewlabel.inference import Predictor
 from fewlabel.model import Model
-from fewlabel.networks import Segmenter
 
 TOLERANCE = 1e-3
 
 
-class _Probabilities(nn.Module):
+class _Averaged(nn.Module):
     """The network with the mirrored views that `predict` averages."""
 
-    def __init__(self, network: Segmenter, settings: InferenceSettings) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network, self.predictor = predictor.network, predictor
 
     def forward(self, image: Tensor) -> Tensor:
-        return average_views(self.network, image, self.settings)
+        return self.predictor.averaged(image)
 
 
 def export_onnx(model: Model, path: Path) -> float:
@@ -36,7 +35,7 @@ def export_onnx(model: Model, path: Path) -> float:
     card, multiple = model.card, model.network.multiple
     network = copy.deepcopy(model.network).cpu().to(memory_format=torch.contiguous_format)
     network.layout = torch.contiguous_format
-    module = _Probabilities(network, card.inference).eval()
+    module = _Averaged(replace(model.predictor, network=network)).eval()
     axes = ("depth", "height", "width")[-card.input.network_dimensions :]
 
     def example(cells: int) -> Tensor:
@@ -49,7 +48,7 @@ def export_onnx(model: Model, path: Path) -> float:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module, (example(2),), input_names=["image"], output_names=["probabilities"],
+            module, (example(2),), input_names=["image"], output_names=[model.predictor.output],
             dynamic_shapes=(sides,), dynamo=True, verbose=False,
         )  # fmt: skip
     assert program is not None

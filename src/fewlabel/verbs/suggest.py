@@ -17,13 +17,13 @@ from fewlabel.data.inputs import find_inputs
 from fewlabel.data.pairing import without_masks
 from fewlabel.data.splits import Patients
 from fewlabel.errors import FewlabelError
-from fewlabel.inference.confidence import confidence
-from fewlabel.io import Source, read_header
+from fewlabel.io import Source
 from fewlabel.io.annotations import read_json
 from fewlabel.model import Model
 from fewlabel.options import DataOptions
 from fewlabel.training.run import CONFIG_FILE, SPLIT_FILE
-from fewlabel.verbs.predict import Extras, predict_files
+from fewlabel.verbs.predict import predict_files
+from fewlabel.verbs.writers import Extras
 from fewlabel.workers import attempt_all
 
 
@@ -38,7 +38,7 @@ class Suggestion:
 def suggest_for_run(
     run: Path, model: Model, inputs: Sequence[Path], count: int, drafts: Path | None
 ) -> list[Suggestion]:
-    """Images that had a mask in the run are passed over. Patients are told apart as in it."""
+    """Images that had a label in the run are passed over. Patients are told apart as in it."""
     masked, options = set(), DataOptions()
     if (run / SPLIT_FILE).exists():
         split = read_json(run / SPLIT_FILE)
@@ -50,9 +50,11 @@ def suggest_for_run(
     found = find_inputs(inputs, model.card.input, without=[drafts] if drafts else [])
     sources = [source for source in without_masks(found) if source.name not in masked]
     if not (chosen := _suggest(model, sources, count, Patients(options))):
-        raise FewlabelError("There is no readable image without a mask among the inputs.")
+        raise FewlabelError("There is no readable image without a label among the inputs.")
     if drafts:
-        predict_files(model, [one.source for one in chosen], drafts, Extras(), overwrite=False)
+        predict_files(
+            model, [one.source for one in chosen], drafts, Extras(draft=True), overwrite=False
+        )
     return chosen
 
 
@@ -66,9 +68,9 @@ def _suggest(
             if isinstance(image, FewlabelError):
                 say(f"Passed over: {image}")
                 continue
-            candidates.append(Suggestion(source, 1 - confidence(model.predictor, image.pixels)))
+            candidates.append(Suggestion(source, 1 - model.predictor.confidence(image.pixels)))
             looks.append(_appearance(model, image.pixels))
-            groups.append(patients.of(source.name, read_header(source).patient) or str(source))
+            groups.append(patients.of(source.name, image.patient) or str(source))
             show(len(candidates) / len(sources), source.name)
     if not candidates:
         return []
@@ -113,5 +115,5 @@ def _appearance(model: Model, prepared: NDArray[Any]) -> NDArray[np.float32]:
     middle = prepared[:, *window]
     encoder = model.predictor.network.get_submodule("encoder")
     with encoder.register_forward_hook(lambda _, __, maps: seen.append(maps[-1])):
-        model.predictor.labels(middle, middle.shape[1:])
+        model.predictor.predict(middle, middle.shape[1:])
     return seen[0].float().flatten(2).mean(dim=2)[0].cpu().numpy()

@@ -1,9 +1,8 @@
 """`train` from start to end: check, plan, fit, compare with the control, report."""
 
-import json
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +10,28 @@ import torch
 
 from fewlabel.config import Budget, Config, parse_config
 from fewlabel.console import say
-from fewlabel.errors import DataError, FewlabelError, require
+from fewlabel.data.survey import Survey
+from fewlabel.errors import DataError, FewlabelError, Interrupted, require
 from fewlabel.files import write_text
 from fewlabel.model import Model
-from fewlabel.options import Folders
+from fewlabel.options import TRUTH_OPTIONS, Folders
 from fewlabel.planning import Plan
 from fewlabel.planning.planner import DEFAULT_MINUTES
 from fewlabel.reports.page import render_report
 from fewlabel.reports.text import describe_data
-from fewlabel.reports.verdict import verdict
+from fewlabel.reports.verdict import Verdict
 from fewlabel.training.inspection import Inspection, inspect_data
+from fewlabel.training.ranks import Ranks, joined
 from fewlabel.training.result import Result
 from fewlabel.training.run import (
     CONTROL_FOLDER,
-    METRICS_FILE,
     REPORT_FILE,
     RESULT_FILE,
     Run,
     open_run,
+    read_rounds,
 )
+from fewlabel.training.stepper import follow
 from fewlabel.training.trainer import Trainer
 
 READING_SHARE = 0.3  # Of a time budget, after which no more unlabelled images are read.
@@ -39,7 +41,7 @@ READING_SHARE = 0.3  # Of a time budget, after which no more unlabelled images a
 class Order:
     """One call of `train`. `started` is when it began, on the monotonic clock."""
 
-    folders: Folders
+    data: Folders | Survey
     out: Path
     settings: dict[str, Any]
     device: torch.device
@@ -47,6 +49,26 @@ class Order:
     overwrite: bool = False
     control: bool = False
     tensorboard: bool = False
+    ranks: Ranks = field(default_factory=Ranks)
+
+
+def train_together(order: Order) -> Model:
+    """Under `torchrun`, the first rank does all that a lone process would."""
+    with joined(order.device) as ranks:
+        if ranks.own:
+            if stopped := follow(ranks, order.device):
+                raise stopped
+            return Model.load(order.out, str(order.device))
+        try:
+            model = train_run(replace(order, ranks=ranks))
+        except Interrupted as stop:
+            ranks.share(stop)
+            raise
+        except (FewlabelError, OSError):
+            ranks.share(FewlabelError("The first process stopped the run, and says why."))
+            raise
+        ranks.share(None)
+        return model
 
 
 def train_run(order: Order) -> Model:
@@ -64,7 +86,7 @@ def train_run(order: Order) -> Model:
         waited = (time.monotonic() - order.started) / (2 if order.control else 1)
         model, result = _fit(order, run, inspection, inspection.plan, waited)
         if order.control:
-            result = result.model_copy(update={"control": _control(order, inspection, waited).dice})
+            result = result.beside(_control(order, inspection, waited))
         deadline = order.started + 1.03 * 60 * (config.budget.minutes or math.inf)
         _finish(order.out, model, result, inspection, deadline)
     return model
@@ -74,7 +96,7 @@ def _inspect(order: Order, run: Run) -> Inspection:
     budget = parse_config({"budget": {"minutes": DEFAULT_MINUTES}} | order.settings).budget
     deadline = order.started + READING_SHARE * 60 * (budget.minutes or math.inf)
     inspection = inspect_data(
-        order.folders, order.settings, order.device,
+        order.data, order.settings, order.device,
         plan=run.stored_plan, cache=run.cache, deadline=deadline,
     )  # fmt: skip
     if inspection.problems:
@@ -83,16 +105,18 @@ def _inspect(order: Order, run: Run) -> Inspection:
         run.stored = None
         return _inspect(order, run)
     assert inspection.plan
+    kind = TRUTH_OPTIONS[order.data.task]
     if order.control and not inspection.corpus.cases["val"]:
         raise FewlabelError(
-            "--control needs validation masks to compare on. Pass --val-images and --val-masks, "
+            f"--control needs validation {kind} to compare on. Pass --val-images and --val-{kind}, "
             "or hold some out with --val-fraction."
         )
     if order.control and inspection.plan.config.method == "supervised":
         raise FewlabelError(
             "--control compares a method with supervised training. Choose another --method."
         )
-    say(describe_data(inspection))
+    if isinstance(order.data, Folders):  # A study would print nearly the same plan for each trial.
+        say(describe_data(inspection))
     return inspection
 
 
@@ -110,7 +134,7 @@ def _fit(
         f"{config.budget.steps} steps" if config.budget.steps else f"{config.budget.minutes:g} min"
     )
     say(f"Training with the method '{config.method}' on {order.device} for {budget}.")
-    return trainer.fit(run.folder, started, tensorboard=order.tensorboard)
+    return trainer.fit(run.folder, started, order.ranks, tensorboard=order.tensorboard)
 
 
 def _halved(config: Config) -> Config:
@@ -128,8 +152,10 @@ def _control(order: Order, inspection: Inspection, waited: float) -> Result:
 def _finish(
     folder: Path, model: Model, result: Result, inspection: Inspection, deadline: float
 ) -> None:
-    rounds = [json.loads(line) for line in (folder / METRICS_FILE).read_text().splitlines()]
-    write_text(folder / REPORT_FILE, render_report(model, result, inspection, rounds, deadline))
-    shifted = bool(inspection.corpus.cases["target"])
-    model.verdict = verdict(result, model.card.labels.names, shifted=shifted)
+    verdict = Verdict.of(result, model.card)
+    model.verdict = verdict.lines(shifted=bool(inspection.corpus.cases["target"]))
+    write_text(
+        folder / REPORT_FILE,
+        render_report(model, verdict, inspection, read_rounds(folder), deadline),
+    )
     write_text(folder / RESULT_FILE, result.model_dump_json(indent=2) + "\n")

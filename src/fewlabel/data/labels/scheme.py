@@ -37,18 +37,25 @@ class Label(Settings):
 
 
 class Scheme(Settings):
-    """Class 0 is the background. `style` is how a PNG is written; volumes always get values.
+    """`style` is how a PNG is written; volumes always get values.
 
     `named` says that the values are fewlabel's own, for classes that came with names only.
+    `background` says that class 0 is the background, as it is in masks.
     """
 
-    classes: Annotated[tuple[Label, ...], Field(min_length=2, max_length=MAX_CLASSES + 1)]
+    classes: Annotated[tuple[Label, ...], Field(min_length=1, max_length=MAX_CLASSES + 1)]
     style: Literal["values", "palette", "colors"] = "values"
     named: bool = False
+    background: bool = True
 
     @property
     def names(self) -> list[str]:
         return [label.name for label in self.classes]
+
+    @property
+    def sought(self) -> list[str]:
+        """The names of the classes to be found."""
+        return self.names[self.background :]
 
     def values(self, labels: NDArray[np.uint8]) -> NDArray[Any]:
         values = [label.value for label in self.classes]

@@ -1,16 +1,15 @@
-"""The default recipe. Each rule reads the data's measurements, never its names."""
+"""The default recipe for segmentation. Each rule reads the data's measurements, never its names."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
 from fewlabel.networks.encoders import coarsest_stride, is_transformer
-from fewlabel.planning import augmentation, inputs
+from fewlabel.planning import augmentation, inputs, learning
 from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
 
@@ -34,15 +33,15 @@ class Scene:
         return len(self.shape) == 2 and self.thinnest < FINE
 
 
-def plan(draft: Draft, profile: Profile, device: torch.device) -> None:
-    gpu = device.type == "cuda"
+def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     flat = draft.config.input.network_dimensions == 2
     inputs.plan_resolution(draft, profile, (128 if flat else 64) * (2 if gpu else 1))
     scene = _scene(draft, profile)
     (_plan_2d_network if flat else _plan_3d_network)(draft, scene, gpu)
     _plan_patches(draft, profile, scene, gpu)
     augmentation.plan(draft, profile, fine=scene.thinnest < FINE)
-    _plan_learning(draft)
+    draft.choose("Dice plus cross-entropy", loss={"cross_entropy": 1.0})
+    learning.plan_learning(draft)
     _plan_sharpening(draft, profile, scene)
     _plan_inference(draft, scene, gpu)
 
@@ -56,15 +55,17 @@ def _scene(draft: Draft, profile: Profile) -> Scene:
 
 
 def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
-    wide = scene.thickest >= WIDE
-    if scene.thinnest >= FINE:
-        reason = "no structure is thin, so the pretrained encoder can start at a coarse stride"
-        encoder = "convnext_atto.d2_in1k"
+    wide, named = scene.thickest >= WIDE, draft.config.network.encoder != "plain"
+    if scene.thickest >= FINE:
+        learning.plan_pretrained_encoder(
+            draft, "telling wide structures apart needs pretrained features"
+        )
     else:
-        reason = "thin structures call for a pretrained encoder that starts at a fine stride"
-        encoder = "resnet34.a1_in1k" if gpu else "resnet18.a1_in1k"
-    draft.choose(reason, network={"encoder": encoder, "weights": "hub"})
-    _plan_depth(draft, 5 if wide else 4 if gpu or scene.thinnest >= FINE else 3)
+        draft.choose(
+            "lines are learned faster by a small new network",
+            network={"encoder": "plain", "weights": "hub" if named else "none"},
+        )
+    learning.plan_depth(draft, 5 if wide else 4, "deep enough to see the widest structure")
     draft.choose(
         f"a light decoder, down to what structures of {scene.thinnest:.0f} px need",
         network={
@@ -74,20 +75,6 @@ def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
             "dropout": 0.0,
         },
     )
-
-
-def _plan_depth(draft: Draft, halvings: int) -> None:
-    """For whichever encoder was settled on, since the user may have named another."""
-    network = draft.config.network
-    if is_transformer(network.encoder):
-        stages, rate = 12, 0.02
-    elif network.encoder.startswith("convnext"):
-        stages, rate = halvings - 1, 0.07
-    else:
-        stages, rate = halvings, 0.3 if halvings == 5 else 1.0
-    draft.choose("deep enough to see the widest structure", network={"stages": stages})
-    if rate != 1 and (network.weights != "none" or draft.config.start_from):
-        draft.choose("a full rate would undo the pretraining", optimizer={"encoder_rate": rate})
 
 
 def _plan_3d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
@@ -131,30 +118,6 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
     draft.choose(
         f"the rarest class fills {rarest:.2%} of the pixels",
         sampling={"foreground": 0.6 if rarest < RARE_SHARE else 0.3},
-    )
-
-
-def _plan_learning(draft: Draft) -> None:
-    draft.choose(
-        "Dice plus cross-entropy under AdamW, with a cosine that ends with the budget",
-        loss={"cross_entropy": 1.0},
-        optimizer={
-            "rate": 1.5e-3 if draft.config.network.encoder.startswith("resnet") else 3e-3,
-            "weight_decay": 0.01,
-            "warmup": 0.03,
-            "schedule": "cosine",
-        },
-        validation={"rounds": 12, "tolerance": 0.02},
-    )
-    draft.choose(
-        "consistency on unlabelled images only, once the teacher has learned the labels",
-        consistency={
-            "ramp": (0.2, 0.4),
-            "earliest_step": 300,
-            "on_labeled": False,
-            "retreat": True,
-        },
-        teacher={"horizon": 0.03},
     )
 
 

@@ -1,14 +1,17 @@
 """Scores of a predicted mask against a true one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.limits import IGNORED
+from fewlabel.metrics.base import Measure, Metric, Outcome
 
 _CHUNK = 2**22
 
@@ -59,6 +62,23 @@ def case_dice(scores: Iterable[float]) -> float:
     """The mean over a case's classes. Finding nothing where there is nothing is perfect."""
     scores = list(scores)
     return sum(scores) / len(scores) if scores else 1.0
+
+
+class MaskMetric(Metric):
+    """An outcome is a pair of class number and Dice for each class that either mask has."""
+
+    name = "Dice"
+
+    def outcome(self, found: NDArray[Any], wanted: NDArray[Any]) -> Outcome:
+        return [[label, overlap.dice] for label, overlap in overlaps(found, wanted).items()]
+
+    def scores(self, outcomes: Sequence[Outcome]) -> dict[Measure, float]:
+        by_class = defaultdict(list)
+        for label, dice in (pair for outcome in outcomes for pair in outcome):
+            by_class[label].append(dice)
+        overall = fmean(case_dice(dice for _, dice in outcome) for outcome in outcomes)
+        classes = {Measure(self.name, label): fmean(by_class[label]) for label in sorted(by_class)}
+        return {Measure(self.name): overall} | classes
 
 
 def surface_scores(

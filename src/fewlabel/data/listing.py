@@ -1,0 +1,139 @@
+"""Pairing images with class labels or boxes, which name their image in full."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+
+from fewlabel.data import discovery
+from fewlabel.data.pairing import LAYOUTS, Layout, Pairing, without_masks
+from fewlabel.errors import FewlabelError
+from fewlabel.io import Source
+from fewlabel.io.boxes import BoxList, read_boxes
+from fewlabel.io.formats import caseless, identify
+from fewlabel.io.tags import Tag, is_label, read_tags
+from fewlabel.options import MaskOptions
+
+Entry = Tag | BoxList
+
+
+def pair_labels(
+    images: Path, labels: Path, options: MaskOptions, *, without: Sequence[Path] = ()
+) -> Pairing:
+    """`labels` is a table, or a folder that holds one folder of images for each class."""
+    if not labels.is_dir():
+        return _pair(images, labels, read_tags(labels, options.label_column), options, without)
+    sorted_images = discovery.list_files(labels, without=[images, *without]).sources
+    pairing = Pairing(without_masks(sorted_images), list)
+    for image in pairing.images:
+        folder, inside, _ = image.name.partition("/")
+        if inside and is_label(folder):
+            pairing.annotations[image].append(Tag(image.name, folder, labels))
+    if images.resolve() != labels.resolve():
+        pairing.images += _images_in(images, [labels, *without])
+    if not pairing.annotations:
+        pairing.problems.append(f"{labels} has no folder of images for each class.")
+    return pairing
+
+
+def pair_boxes(
+    images: Path, boxes: Path, options: MaskOptions, *, without: Sequence[Path] = ()
+) -> Pairing:
+    problems: list[str] = []
+    pairing = _pair(images, boxes, find_boxes(boxes, problems, without), options, without)
+    pairing.problems = problems or pairing.problems
+    return pairing
+
+
+def find_boxes(root: Path, problems: list[str], without: Sequence[Path] = ()) -> list[BoxList]:
+    found = []
+    for path, name in discovery.list_files(root, without=without).documents:
+        try:
+            found += read_boxes(path, name)
+        except FewlabelError as error:
+            problems.append(str(error))
+    if not found and not problems:
+        problems.append(f"{root} holds no Pascal VOC XML or COCO JSON.")
+    return found
+
+
+def _images_in(folder: Path, without: Sequence[Path]) -> list[Source]:
+    return without_masks(discovery.list_files(folder, without=without).sources)
+
+
+def _pair(
+    images: Path,
+    path: Path,
+    entries: Sequence[Entry],
+    options: MaskOptions,
+    without: Sequence[Path],
+) -> Pairing:
+    """A file that lists many images may list others too, such as those of a test set."""
+    sources = _images_in(images, without)
+    pairing = min((match(sources, entries, one) for one in LAYOUTS), key=lambda p: len(p.orphans))
+    if not sources:
+        pairing.problems = [f"There are no images in {images}."]
+    elif not entries:
+        pairing.problems = [f"{path} gives no image a class."]
+    elif not pairing.annotations and not pairing.problems:
+        pairing.problems = [
+            f"{path} names no image of {images}: it has {entries[0].name!r}, where an image is "
+            f"{sources[0].name!r}."
+        ]
+    elif not options.skip_orphan_masks:
+        pairing.problems += [
+            f"{entry}: no image has its name. Add the image, or pass --skip-orphan-masks."
+            for entry in pairing.orphans
+            if entry.alone
+        ]
+    return pairing
+
+
+def match(sources: Sequence[Source], entries: Sequence[Entry], layout: Layout = list) -> Pairing:
+    """A name may have folders and an extension. The entry with most folders in common wins."""
+    pairing, by_stem = Pairing(layout(sources), layout), defaultdict(list)
+    for image in pairing.images:
+        by_stem[_number(_parts(image.name, None)[-1])].append(image)
+    closest: dict[Source, tuple[int, ...]] = {}
+    for entry in entries:
+        parts, extension = _split(entry.name)
+        fits = {image: _fit(parts, extension, image) for image in by_stem[_number(parts[-1])]}
+        best = max(fits.values(), default=())
+        found = [image for image, fit in fits.items() if fit and fit == best]
+        if not found:
+            pairing.orphans.append(entry)
+        elif len(found) > 1:
+            pairing.problems.append(
+                f"{entry.path}: {entry.name!r} could be {found[0]} or {found[1]}. Give its folder "
+                "and extension."
+            )
+        elif best[:2] > closest.get(found[0], ()):
+            closest[found[0]], pairing.annotations[found[0]] = best[:2], [entry]
+        elif best[:2] == closest[found[0]]:
+            pairing.annotations[found[0]].append(entry)
+    return pairing
+
+
+def _split(name: str) -> tuple[tuple[str, ...], str]:
+    extension = identify(Path(PureWindowsPath(name).name))[1]
+    return _parts(name, extension), extension
+
+
+def _parts(name: str, extension: str | None) -> tuple[str, ...]:
+    return PureWindowsPath(caseless(name).removesuffix(extension or "")).parts or ("",)
+
+
+def _number(stem: str) -> str:
+    """A spreadsheet turns the name 007 into 7, and some programs into 7.0."""
+    digits = re.fullmatch(r"0*(\d+)(\.0)?", stem)
+    return digits[1] if digits else stem
+
+
+def _fit(parts: tuple[str, ...], extension: str, image: Source) -> tuple[int, ...]:
+    """Empty if the two lie in different folders. Otherwise larger for a closer fit."""
+    own = _parts(image.name, None)
+    if any(a != b for a, b in zip(parts[-2::-1], own[-2::-1], strict=False)):
+        return ()
+    above = map(caseless, reversed(image.paths[0].absolute().parent.parts))
+    shared = sum(a == b for a, b in zip(parts[-2::-1], above, strict=False))
+    return shared, parts[-1] == own[-1], extension == identify(image.paths[0])[1]

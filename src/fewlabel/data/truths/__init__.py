@@ -1,0 +1,1 @@
+"""What a data set's annotations say, for each task."""

@@ -1,0 +1,1 @@
+"""Comparing variants over seeds: the study file, its split, its trials and their statistics."""

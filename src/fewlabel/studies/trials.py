@@ -1,0 +1,86 @@
+"""Running one trial, and the record that it leaves."""
+
+import time
+from pathlib import Path
+
+import torch
+
+from fewlabel.config import Settings
+from fewlabel.data.cases import largest_of
+from fewlabel.errors import FewlabelError
+from fewlabel.files import write_text
+from fewlabel.io.formats import blaming
+from fewlabel.metrics import METRICS
+from fewlabel.model import Model
+from fewlabel.studies.split import Split
+from fewlabel.studies.study import Trial
+from fewlabel.training.run import CHECKPOINT_FILE, RESULT_FILE, read_rounds
+from fewlabel.verbs.train import Order, train_run
+from fewlabel.workers import attempt_all
+
+RECORD_FILE = "trial.json"
+
+
+class Record(Settings):
+    """A trial is finished once it has a `score`. `curve` is progress against validation score."""
+
+    fingerprint: str
+    score: float | None = None
+    steps: int = 0
+    curve: tuple[tuple[float, float], ...] = ()
+    error: str = ""
+
+
+def read_record(folder: Path) -> Record | None:
+    if not (folder / RECORD_FILE).exists():
+        return None
+    with blaming(folder / RECORD_FILE):
+        return Record.model_validate_json((folder / RECORD_FILE).read_bytes())
+
+
+def run_trial(trial: Trial, split: Split, folder: Path, device: torch.device) -> Record:
+    """A failure is recorded, so that the other trials can go on."""
+    record, earlier = Record(fingerprint=split.fingerprint(trial)), read_record(folder)
+    if earlier is None or earlier.fingerprint != record.fingerprint:
+        for name in (RESULT_FILE, CHECKPOINT_FILE):
+            (folder / name).unlink(missing_ok=True)
+    write_text(folder / RECORD_FILE, record.model_dump_json())
+    try:
+        score = _test(_model(trial, split, folder, device), split)
+        rounds = read_rounds(folder)
+        curve = [
+            (one["progress"], one["val_score"]) for one in rounds if one["val_score"] is not None
+        ]
+        record = Record(
+            fingerprint=record.fingerprint,
+            score=score,
+            steps=rounds[-1]["step"],
+            curve=tuple(curve),
+        )
+        (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    except Exception as error:  # Running out of memory, a full disk, or a loss that diverged.
+        record = record.model_copy(update={"error": str(error) or type(error).__name__})
+    write_text(folder / RECORD_FILE, record.model_dump_json())
+    return record
+
+
+def _model(trial: Trial, split: Split, folder: Path, device: torch.device) -> Model:
+    if (folder / RESULT_FILE).exists():
+        return Model.load(folder, str(device))
+    order = Order(
+        data=split.view(trial), out=folder, settings=trial.settings, device=device,
+        started=time.monotonic(), overwrite=True,
+    )  # fmt: skip
+    return train_run(order)
+
+
+def _test(model: Model, split: Split) -> float:
+    metric, truth, outcomes = METRICS[model.card.task], split.survey.truth, []
+    assert truth
+    for case, image in attempt_all(
+        lambda case: model.read(case.image, case.header), split.test, largest=largest_of(split.test)
+    ):
+        if isinstance(image, FewlabelError):
+            raise image
+        outcomes.append(metric.outcome(model.infer(image), truth.labels(case)))
+    return metric.score(outcomes)

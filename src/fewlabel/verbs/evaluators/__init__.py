@@ -1,0 +1,1 @@
+"""Scoring each task's prediction files against the user's annotations."""
