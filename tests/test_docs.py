@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 
 import fewlabel
 from fewlabel.cli.commands import app
-from fewlabel.config import Config, Settings, parse_config
+from fewlabel.config import Config, Settings, parse_config, validated
 from fewlabel.options import DataOptions
+from fewlabel.studies.study import Study, list_trials
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -67,9 +68,10 @@ def test_every_command_uses_options_that_exist(words):
 
 
 def test_every_settings_snippet_is_valid():
-    assert [parse_config(tomllib.loads(code)) != Config() for code in snippets("toml")] == [
-        True
-    ] * 2
+    found = [tomllib.loads(code) for code in snippets("toml")]
+    studies = [validated(Study, one) for one in found if "variants" in one]
+    assert [len(list_trials(study, {}, None, None)) for study in studies] == [35]
+    assert [parse_config(one) != Config() for one in found if "variants" not in one] == [True] * 2
 
 
 def test_every_setting_and_data_option_is_described():

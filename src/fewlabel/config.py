@@ -143,6 +143,7 @@ class ConsistencySettings(Settings):
     teacher: Literal["average", "student"] = "average"
     threshold: Share = 0.95
     temperature: PositiveFloat = 1.0
+    one_piece: bool = False
     own_statistics: bool = False
     retreat: bool = False
 

@@ -15,7 +15,7 @@ _VALUES_IN_FLIGHT = 2**27
 
 
 def attempt_all(
-    work: Callable[[Job], Result], jobs: Iterable[Job], *, largest: int = 1
+    work: Callable[[Job], Result], jobs: Iterable[Job], *, largest: int = 1, threads: int = 0
 ) -> Iterator[tuple[Job, Result | FewlabelError]]:
     """Yield each job in order with its result or its refusal, working only a little ahead.
 
@@ -28,7 +28,7 @@ def attempt_all(
         except FewlabelError as error:
             return FewlabelError(str(error))  # The traceback would keep the pixels alive.
 
-    ahead = min(2 * min(os.cpu_count() or 1, 16), _VALUES_IN_FLIGHT // largest)
+    ahead = min(2 * min(threads or os.cpu_count() or 1, 16), _VALUES_IN_FLIGHT // largest)
     if ahead < 2:
         yield from ((job, attempt(job)) for job in jobs)
         return

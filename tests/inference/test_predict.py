@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from fakes import cli, labels, photo, save, save_nifti, scan
 from PIL import Image
 
@@ -78,3 +79,16 @@ def test_picks_are_doubtful_varied_and_spread_over_patients():
     doubts = np.array([0.9, 0.8, 0.85, 0.7, 0.1, 0.6, 0.1, 0.1, 0.5, 0.1, 0.1, 0.1])
     assert sorted(pick(doubts, looks, list("abcdefghijkl"), 3)) == [0, 5, 8]
     assert pick(doubts, looks, list("aaaaaaaaaaab"), 2) == [0, 11]
+
+
+def test_images_on_a_thread_each_get_the_masks_that_they_get_alone(run, shapes, tmp_path):
+    torch.set_num_threads(2)
+    try:
+        files = fewlabel.predict(run, shapes / "images", out=tmp_path).files
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    model = fewlabel.load(run)
+    assert len(files) == 10
+    for path in files:
+        assert np.array_equal(Image.open(path), model.predict(shapes / "images" / path.name))

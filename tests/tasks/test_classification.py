@@ -58,6 +58,7 @@ def labelled(folder, text, **options):
     "text",
     [
         CLEAN,
+        CLEAN.replace("a b", "a\xa0b").replace("cyst", "cyst\0"),
         "\ufeffMy study;;\r\n;;\r\nFile Name;Age;Diagnosis\r\n"
         "1;5;Mole\r\n2;6; cyst\r\n3;7;\r\na b;8;mole\r\n",
         "label\tpath\nmole\tC:\\x\\images\\001.PNG\ncyst\timages/002.jpg\n"

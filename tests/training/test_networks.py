@@ -8,6 +8,7 @@ from fewlabel import FewlabelError
 from fewlabel.config import NetworkSettings
 from fewlabel.networks import Segmenter
 from fewlabel.networks.folding import folded
+from fewlabel.networks.layers import Dropout
 
 LIGHT = {"decoder": "light", "widths": (8, 16), "dropout": 0}
 
@@ -28,7 +29,7 @@ def make(dimensions=2, channels=3, pretrained=False, **settings):
         (2, {}),
         (2, {"widths": (4, 8), "decoder": "unet++"}),
         (3, {"widths": (4, 8), "stages": 2, "decoder": "unet++"}),
-        (2, LIGHT | {"encoder": "mobilenetv3_small_050", "stages": 3, "norm": "group"}),
+        (2, LIGHT | {"encoder": "resnet18", "stages": 3, "norm": "group"}),
         (3, {"widths": (4, 8), "stages": 2, "norm": "group"}),
         (3, LIGHT | {"stages": 2, "output_stride": 2}),
         (2, LIGHT | {"encoder": "resnet18", "stages": 3}),
@@ -69,6 +70,24 @@ def test_unet_plus_plus_has_a_node_for_every_level_and_column():
     network = make(decoder="unet++", stages=3, widths=(4, 8, 16))
     inputs = [[node[0][0].in_channels for node in column] for column in network.decoder.columns]
     assert inputs == [[4 + 8, 8 + 16, 16 + 16], [2 * 4 + 8, 2 * 8 + 16], [3 * 4 + 8]]
+
+
+@pytest.mark.parametrize("chance", [0.2, 0.5])
+def test_dropout_drops_its_share_and_keeps_the_mean(chance):
+    maps = torch.ones(3, 7, 61, 63)
+    found = Dropout(chance)(maps)
+    assert (found == 0).float().mean() == pytest.approx(chance, abs=0.01)
+    assert found.mean(dim=(0, 2, 3)).tolist() == pytest.approx([1] * 7, abs=0.04)
+    assert torch.equal(Dropout(chance).eval()(maps), maps)
+
+
+@pytest.mark.parametrize("encoder", ["resnet18", "mobilenetv3_small_050"])
+def test_with_group_norm_an_image_does_not_depend_on_its_batch(encoder):
+    network, images = (
+        make(encoder=encoder, stages=3, norm="group", **LIGHT),
+        torch.rand(2, 3, 32, 32),
+    )
+    torch.testing.assert_close(network(images)[:1], network(images[:1]), atol=1e-4, rtol=1e-3)
 
 
 def test_a_wrong_size_names_one_that_works():

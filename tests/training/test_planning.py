@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from fakes import photo, save, survey
+from PIL import Image
 
 import fewlabel
 from fewlabel.planning import make_plan
@@ -67,3 +68,43 @@ def test_a_shift_is_described(tmp_path):
     found = fewlabel.check(tmp_path / "images", tmp_path / "masks", target=tmp_path / "target")
     source, target = found.survey.notes[0].text.split("The target")
     assert "320 px" in source and "160 px" in target and "means of 31." in target
+
+
+@pytest.mark.parametrize(
+    ("stripes", "thickness", "given", "encoder", "optimizer"),
+    [
+        (8, 4, {}, "plain", "muon"),
+        (8, 4, {"weights": "w.safetensors"}, "resnet18.a1_in1k", "muon"),
+        (8, 4, {"encoder": "convnext_pico"}, "convnext_pico", "adamw"),
+        (1, 200, {}, "convnext_atto.d2_in1k", "adamw"),
+        (1, 200, {"weights": "none"}, "plain", "muon"),
+    ],
+)
+def test_only_few_instances_need_a_download(
+    tmp_path, stripes, thickness, given, encoder, optimizer
+):
+    mask = np.zeros((480, 640), np.uint8)
+    for top in range(20, 20 + 50 * stripes, 50):
+        mask[top : top + thickness, 80:-80] = 255
+    save(tmp_path / "images/a.png", photo(shape=(480, 640, 3)))
+    save(tmp_path / "masks/a.png", mask)
+    config = plan(tmp_path, network=given).config
+    assert (config.network.encoder, config.optimizer.name) == (encoder, optimizer)
+    assert (config.network.weights == "none") == (encoder == "plain")
+
+
+def test_the_teacher_keeps_one_piece_only_if_enough_masks_all_do(tmp_path):
+    for number in range(8):
+        assert not number or not plan(tmp_path).config.consistency.one_piece
+        add(tmp_path, str(number), 320 + number, 100)
+    assert plan(tmp_path).config.consistency.one_piece
+    mask = np.array(Image.open(tmp_path / "masks/3.png"))
+    mask[150:200, 50:100] = 255
+    save(tmp_path / "masks/3.png", mask)
+    assert not plan(tmp_path).config.consistency.one_piece
+
+
+def test_a_longer_budget_gets_a_larger_batch(tmp_path):
+    add(tmp_path, "a", 640, 4)
+    batches = [plan(tmp_path, budget={"minutes": n}).config.sampling for n in (1, 10, 40)]
+    assert [(one.labeled, one.unlabeled) for one in batches] == [(4, 4), (8, 4), (16, 8)]

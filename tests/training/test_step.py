@@ -11,6 +11,7 @@ from fewlabel.config import (
     TeacherSettings,
 )
 from fewlabel.tasks.losses import one_hot, soft_dice_loss
+from fewlabel.tasks.pieces import main_piece
 from fewlabel.tasks.segmentation import Segmentation
 from fewlabel.training import schedules
 from fewlabel.training.optimizers import Muon
@@ -121,3 +122,12 @@ def test_undrawn_pixels_get_no_gradient():
     logits = torch.randn(1, 2, 8, 8, requires_grad=True)
     Segmentation(2, LossSettings(cross_entropy=1)).loss(logits, one_hot(labels, 2)).backward()
     assert not logits.grad[:, :, :4].any() and logits.grad[:, :, 4:].all()
+
+
+def test_the_main_piece_of_each_class_stays_whole_and_the_weights_are_kept():
+    labels = torch.zeros(2, 90, 128, dtype=torch.uint8)
+    labels[0, 10:50, 5:120], labels[0, 70:80, 10:20], labels[0, 65:85, 60:90] = 1, 1, 2
+    labels[1, 3, 3], labels[1, 80:] = 1, 255
+    found = main_piece(one_hot(labels, 3))
+    labels[0, 70:80, 10:20] = 0
+    assert torch.equal(found, one_hot(labels, 3))

@@ -85,9 +85,9 @@ def test_exact_draws_only_rearrange_pixels():
 
 def test_te_takes_three_intensity_operations_and_one_of_geometry():
     draw = Extreme().draw(torch.rand(400, 1, 64, 64))
-    assert (draw.distortion.chosen.sum(dim=1) == 3).all() and (
-        draw.distortion.chosen.sum(dim=0) > 100
-    ).all()
+    seated = draw.distortion.seated
+    assert seated.shape == (8, 150) and (seated.flatten().bincount() == 3).all()
+    assert all(len(numbers.unique()) == 150 for numbers in seated)
     grid = draw.warp.grid
     step = (grid[:, 0, 1] - grid[:, 0, 0]) * 32
     shifted = grid.mean(dim=(1, 2)).abs().amax(dim=1) > 1e-4
@@ -119,3 +119,13 @@ def test_applying_a_draw_is_pure():
     for draw in Mild().draw(images), Extreme(ExtremeSettings(intensity=("noise",))).draw(images):
         assert torch.equal(draw.image(images), draw.image(images))
     assert torch.equal(images, kept)
+
+
+@given(st.integers(0, 10**6))
+def test_volumes_are_sampled_as_pytorch_samples_them(seed):
+    torch.manual_seed(seed)
+    volumes = torch.rand(2, 2, 9, 14, 6)
+    warp = draw_warp(volumes, GeometrySettings(rotation=40, shift=3, exact=0.3), size=(7, 8, 10))
+    for found, padding in (warp.image(volumes), "border"), (warp.target(volumes), "zeros"):
+        wanted = torch.nn.functional.grid_sample(volumes, warp.grid, "bilinear", padding, False)
+        torch.testing.assert_close(found, wanted, atol=1e-4, rtol=0)

@@ -10,6 +10,7 @@ from scipy import ndimage
 from torchvision.transforms.v2 import functional as tv
 
 from fewlabel.transforms import intensity
+from fewlabel.transforms.distortion import Distortion, draw_distortion
 
 # Pillow's equalise rounds its step down, which matters less the more pixels there are.
 PIXELS = (np.random.default_rng(0).beta(2, 4, (256, 256, 3)) * [200, 150, 90] + 30).astype("u1")
@@ -103,3 +104,17 @@ def test_inversion_is_slight_or_nearly_whole():
     amounts = intensity.OPERATIONS["invert"].draw(torch.zeros(2000, 1, 1, 1))
     assert ((amounts <= 0.25) | (amounts >= 0.75)).all()
     assert amounts.round().mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("count", "chance"), [(1, 1), (2, 0.5), (3, 1)])
+def test_in_a_small_batch_every_image_is_as_likely_to_get_each_operation(count, chance):
+    images, names = torch.zeros(3, 1, 2, 2), ("gamma", "blur", "invert", "noise", "bias")
+    seats = torch.stack([draw_distortion(images, names, count, chance).seated for _ in range(800)])
+    shares = (seats[..., None] == torch.arange(3)).any(dim=2).float().mean(dim=0)
+    assert (shares - chance * count / 5).abs().max() < 0.06
+
+
+def test_only_the_seated_images_change():
+    images = torch.rand(3, 1, 4, 4)
+    found = Distortion({"invert": torch.ones(2)}, torch.tensor([[1, 3]])).image(images)
+    torch.testing.assert_close(found, torch.stack([images[0], 1 - images[1], images[2]]))

@@ -7,6 +7,7 @@ from fewlabel.errors import DataError, FewlabelError
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="fewlabel")
     except DataError as error:

@@ -115,12 +115,13 @@ def match(sources: Sequence[Source], entries: Sequence[Entry], layout: Layout = 
 
 
 def _split(name: str) -> tuple[tuple[str, ...], str]:
-    extension = identify(Path(PureWindowsPath(name).name))[1]
+    extension = identify(Path(PureWindowsPath(name.strip()).name))[1]
     return _parts(name, extension), extension
 
 
 def _parts(name: str, extension: str | None) -> tuple[str, ...]:
-    return PureWindowsPath(caseless(name).removesuffix(extension or "")).parts or ("",)
+    plain = " ".join(caseless(name).split())
+    return PureWindowsPath(plain.removesuffix(extension or "")).parts or ("",)
 
 
 def _number(stem: str) -> str:

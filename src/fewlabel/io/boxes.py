@@ -89,7 +89,7 @@ def _read_coco(path: Path, content: dict[str, Any]) -> list[BoxList]:
         left, top, width, height = np.array([one["bbox"] for one in own], float).reshape(-1, 4).T
         lists.append(
             BoxList(
-                image["file_name"],
+                str(image["file_name"]),
                 path,
                 (int(image.get("height") or 0), int(image.get("width") or 0)),
                 [names[str(one["category_id"])] for one in own],

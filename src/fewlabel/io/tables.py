@@ -59,7 +59,7 @@ def read_table(path: Path, *columns: Sequence[str]) -> Table:
 
 def _cells(row: list[str], count: int) -> list[str]:
     """Without the apostrophe that keeps a spreadsheet from running a cell."""
-    cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in row[:count]]
+    cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip("\0").strip()) for cell in row[:count]]
     return cells + [""] * (count - len(cells))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fewlabel.data.batch import Batch
 from fewlabel.methods.base import Lesson, Method
+from fewlabel.tasks.pieces import main_piece
 
 
 class ExtremeConsistency(Method):
@@ -25,7 +26,8 @@ class ExtremeConsistency(Method):
         settings = self.config.consistency
         if not settings.exclusive:
             return batch  # The teacher is asked later, about the distorted images.
-        return batch._replace(labels=self.belief(batch.images, batch.inside, settings.temperature))
+        belief = self.belief(batch.images, batch.inside, settings.temperature)
+        return batch._replace(labels=main_piece(belief) if settings.one_piece else belief)
 
     def lesson(self, batch: Batch, donors: Batch) -> Lesson:
         settings, draw = self.config.consistency, self.extreme.draw(batch.images)

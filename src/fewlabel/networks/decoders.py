@@ -76,7 +76,7 @@ class LightDecoder(nn.Module):
             # Repeating pixels is cheaper, and one convolution smooths a factor of two.
             doubled = size[0] == 2 * maps.shape[2]
             maps = F.interpolate(maps, size=size) if doubled else enlarge(maps, size)
-            maps = unit(maps + project(skip))
+            maps = unit(maps.add_(project(skip)))
         return maps
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from fewlabel.config import NetworkSettings
 from fewlabel.errors import FewlabelError
-from fewlabel.networks.layers import Layers
+from fewlabel.networks.layers import Dropout, Layers
 
 
 def width_at(stride: int, widths: tuple[int, ...]) -> int:
@@ -40,7 +40,7 @@ class PlainEncoder(nn.Module):
         widths = [width_at(stride, settings.widths) for stride in self.strides[:-1]]
         self.channels = [*widths, widths[-1]]
         self.blocks = nn.ModuleList(map(layers.block, [inputs, *widths], widths))
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         self.pool = layers.pool()
 
     def forward(self, maps: Tensor) -> list[Tensor]:

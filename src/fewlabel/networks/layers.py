@@ -40,6 +40,19 @@ class Layers:
         return nn.BatchNorm2d(channels) if self.dimensions == 2 else nn.BatchNorm3d(channels)
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, each random number decides eight values. Drawing them is what takes the time."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        dropped = round(self.p * 256)
+        if not (self.training and maps.is_cpu and 0 < dropped < 256):
+            return super().forward(maps)
+        words = torch.randint(-(2**63), 2**63 - 1, (math.ceil(maps.numel() / 8),))
+        kept = words.view(torch.uint8)[: maps.numel()].ge_(dropped)
+        gains = kept.to(maps.dtype).mul_(256 / (256 - dropped))
+        return maps * gains.view(len(maps), *maps.shape[2:], -1).movedim(-1, 1)
+
+
 def enlarge(maps: Tensor, size: Sequence[int]) -> Tensor:
     if tuple(maps.shape[2:]) == tuple(size):
         return maps

@@ -2,6 +2,8 @@
 
 import copy
 from contextlib import nullcontext
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -41,10 +43,7 @@ class Pair(nn.Module):
     @torch.no_grad()
     def update_teacher(self, decay: float | Tensor) -> None:
         """Move the teacher's weights and float buffers toward the student's by 1 - decay."""
-        teacher, student = (
-            [*network.parameters(), *_statistics(network)]
-            for network in (self.teacher, self.student)
-        )
+        teacher, student = (weights + statistics for weights, statistics in self._tensors)
         if isinstance(decay, Tensor) and not decay.is_cpu:  # Reading it would wait for the device.
             gaps = torch._foreach_sub(student, teacher)
             torch._foreach_mul_(gaps, 1 - decay)
@@ -58,11 +57,21 @@ class Pair(nn.Module):
 
         A forward pass writes them before anyone can know that its loss will not be finite.
         """
-        if student := _statistics(self.student):
+        (_, teacher), (_, student) = self._tensors
+        if student:
             healthy = healthy & torch.cat([own.flatten() for own in student]).isfinite().all()
-            for own, kept in zip(student, _statistics(self.teacher), strict=True):
+            for own, kept in zip(student, teacher, strict=True):
                 torch.where(healthy, own, kept, out=own)
 
+    @cached_property
+    def _tensors(self) -> list[tuple[list[Tensor], list[Tensor]]]:
+        """The teacher's weights and statistics, then the student's. Finding them takes a while."""
+        return [
+            ([*network.parameters()], [b for b in network.buffers() if b.is_floating_point()])
+            for network in (self.teacher, self.student)
+        ]
 
-def _statistics(network: nn.Module) -> list[Tensor]:
-    return [buffer for buffer in network.buffers() if buffer.is_floating_point()]
+    def _apply(self, *arguments: Any, **options: Any) -> Any:
+        """Moving to a device replaces the tensors."""
+        vars(self).pop("_tensors", None)
+        return super()._apply(*arguments, **options)  # type: ignore[no-untyped-call]

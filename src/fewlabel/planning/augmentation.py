@@ -15,6 +15,11 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
             "every unlabelled patch gets a large piece with true labels",
             extreme={"mix_chance": 1.0, "mix_size": (0.3, 0.7)},
         )
+    else:
+        draft.choose(
+            "harsher changes of intensity make the teacher's structures swell",
+            extreme={"intensity_count": 1},
+        )
     settings = draft.config.input
     tint = {"hue": 0.0, "saturation": 0.0, "shuffle_channels": False}
     if settings.color:

@@ -11,7 +11,7 @@ from fewlabel.planning.profile import Profile
 def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     flat = profile.dimensions == 2
     if flat:
-        learning.plan_pretrained_encoder(draft, "few labels need pretrained features")
+        learning.plan_encoder(draft, instances=1)
     else:
         draft.choose("a small 3D network", network={"widths": (16, 32, 64, 96)})
     learning.plan_depth(draft, 5 if flat else 4, "the class may depend on the whole image")
@@ -25,6 +25,8 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     )
     augmentation.plan(draft, profile, fine=True)
     learning.plan_learning(draft)
+    if draft.config.optimizer.name == "adamw":
+        draft.choose("one label per image is soon learned by heart", optimizer={"rate": 5e-4})
     draft.choose(
         "a few images rank checkpoints poorly, so the last one stays unless it is far behind",
         validation={"tolerance": 0.15},

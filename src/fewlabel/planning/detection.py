@@ -1,8 +1,10 @@
 """The default recipe for detection."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
 from fewlabel.io.boxes import CLASS
@@ -17,7 +19,10 @@ SMALLEST_SIDE = 192
 
 
 def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
-    smallest, largest = _object_sizes(profile)
+    assert profile.survey.truth
+    labeled = [case for case in profile.survey.cases if case.role == "labeled"]
+    boxes = np.concatenate([profile.survey.truth.labels(case) for case in labeled])
+    smallest, largest = _object_sizes(boxes)
     side = float(np.median([max(grid.shape) for grid in profile.grids]))
     factor = max(SMALLEST_OBJECT * (2 if gpu else 1) / smallest, min(SMALLEST_SIDE / side, 1))
     if not draft.is_given("input", "size", "longer_side", "scale"):
@@ -25,7 +30,9 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
             f"the smallest class is {smallest:.0f} px wide in images of {side:.0f} px",
             input={"scale": round(min(factor, 2), 3)},
         )
-    learning.plan_pretrained_encoder(draft, "few boxes need pretrained features")
+    learning.plan_encoder(
+        draft, len(boxes) / len(labeled), fine=smallest * factor < 2 * SMALLEST_OBJECT
+    )
     draft.choose(
         "a light decoder, down to the centre maps' stride",
         network={
@@ -48,12 +55,8 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     )
 
 
-def _object_sizes(profile: Profile) -> tuple[float, float]:
+def _object_sizes(boxes: NDArray[Any]) -> tuple[float, float]:
     """The typical shorter side of the smallest class, and longer side of the largest."""
-    truth = profile.survey.truth
-    assert truth
-    labeled = [case for case in profile.survey.cases if case.role == "labeled"]
-    boxes = np.concatenate([truth.labels(case) for case in labeled])
     sides = boxes[:, 2:4] - boxes[:, :2]
     classes = [sides[boxes[:, CLASS] == label] for label in np.unique(boxes[:, CLASS])]
     return (
@@ -62,7 +65,7 @@ def _object_sizes(profile: Profile) -> tuple[float, float]:
     )
 
 
-def _plan_patches(draft: Draft, shape: np.ndarray, largest: float, gpu: bool) -> None:
+def _plan_patches(draft: Draft, shape: NDArray[Any], largest: float, gpu: bool) -> None:
     step = math.lcm(coarsest_stride(draft.config.network), BOX_STRIDE)
     wanted = np.clip(2 * largest, 96, 256) * (2 if gpu else 1)
     patch = step * np.maximum(np.round(np.minimum(shape, wanted) / step), 2)

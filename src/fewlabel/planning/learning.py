@@ -3,14 +3,32 @@
 from fewlabel.networks.encoders import is_transformer
 from fewlabel.planning.plan import Draft
 
+# With this many instances in each image, a few labelled images hold plenty to learn from.
+MANY_INSTANCES = 10
 
-def plan_pretrained_encoder(draft: Draft, reason: str) -> None:
-    if draft.is_given("network", "weights") and draft.config.network.weights == "none":
+
+def plan_encoder(draft: Draft, instances: float, *, fine: bool = False) -> None:
+    """For 2D images that each show so many `instances`. `fine` ones need a fine first stride."""
+    network = draft.config.network
+    if network.encoder != "plain":
+        draft.choose("the named encoder starts from its pretraining", network={"weights": "hub"})
+    elif draft.is_given("network", "encoder", "weights") and network.weights == "none":
         draft.choose(
             "without pretraining, a plain network learns fastest", network={"encoder": "plain"}
         )
+    elif instances >= MANY_INSTANCES and network.weights == "none":
+        draft.choose(
+            "each image has many instances, which a small new network learns soonest",
+            network={"encoder": "plain"},
+        )
     else:
-        draft.choose(reason, network={"encoder": "convnext_atto.d2_in1k", "weights": "hub"})
+        draft.choose(
+            "so few instances need pretrained features",
+            network={
+                "encoder": "resnet18.a1_in1k" if fine else "convnext_atto.d2_in1k",
+                "weights": "hub",
+            },
+        )
 
 
 def plan_depth(draft: Draft, halvings: int, reason: str) -> None:
@@ -21,7 +39,7 @@ def plan_depth(draft: Draft, halvings: int, reason: str) -> None:
     elif network.encoder.startswith("convnext"):
         stages, rate = halvings - 1, 0.07
     else:
-        stages, rate = halvings, 0.3
+        stages, rate = halvings, 0.3 if halvings == 5 else 1.0
     draft.choose(reason, network={"stages": stages})
     if _is_pretrained(draft):
         draft.choose(
@@ -36,13 +54,17 @@ def _is_pretrained(draft: Draft) -> bool:
 
 
 def plan_learning(draft: Draft) -> None:
-    if _is_pretrained(draft):
-        draft.choose("AdamW is gentle with pretrained weights", optimizer={"rate": 3e-3})
+    if not _is_pretrained(draft):
+        reason, name, rate = "Muon trains a new network in far fewer steps than AdamW", "muon", 6e-3
+    elif draft.config.network.encoder.startswith("resnet"):
+        reason, name, rate = "Muon at a low rate suits a pretrained ResNet", "muon", 1.5e-3
     else:
-        draft.choose(
-            "Muon trains a new network in far fewer steps than AdamW",
-            optimizer={"name": "muon", "rate": 6e-3},
+        reason, name, rate = (
+            "AdamW is cheaper than Muon for this encoder's large matrices",
+            "adamw",
+            3e-3,
         )
+    draft.choose(reason, optimizer={"name": name, "rate": rate})
     draft.choose(
         "a cosine that ends with the budget",
         optimizer={"weight_decay": 0.01, "warmup": 0.03, "schedule": "cosine"},

@@ -74,6 +74,8 @@ def _check(config: Config, device: torch.device) -> None:
             raise FewlabelError(f"Setting input.{key}: give {config.input.dimensions} values.")
     if config.input.by_slices and config.task != "segmentation":
         raise FewlabelError("Setting input.by_slices: it is for segmentation only.")
+    if config.consistency.one_piece and (config.task, dimensions) != ("segmentation", 2):
+        raise FewlabelError("Setting consistency.one_piece: it is for 2D segmentation only.")
     if config.extreme.as_augmentation and config.task == "detection":
         raise FewlabelError("Setting extreme.as_augmentation: boxes cannot follow Te's mixing.")
     if config.optimizer.cuda_graph and (

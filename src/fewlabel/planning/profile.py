@@ -26,11 +26,15 @@ THICK_SLICES = 3.0
 
 @dataclass(frozen=True)
 class Structure:
-    """One class in one case. `thickness` is in the grid's unit; `centre` in shares of each side."""
+    """One class in one case. `thickness` is in the grid's unit; `centre` in shares of each side.
+
+    `whole` says that it is one piece, in a 2D image.
+    """
 
     share: float
     thickness: float
     centre: NDArray[np.float64]
+    whole: bool
 
 
 @dataclass(frozen=True)
@@ -140,5 +144,17 @@ def _measure(
         # A structure drawn on lone slices is not as thin as one slice.
         deep = [c for c, step in zip(chords, spacing, strict=True) if c > 1.01 * step] or chords
         thickness = min(chords[1:] if by_slices else deep)
-        structures[label] = Structure(count / labels.size, float(thickness), np.array(centre))
+        whole = labels.ndim == 2 and _is_one_piece(inside)
+        structures[label] = Structure(
+            count / labels.size, float(thickness), np.array(centre), whole
+        )
     return structures
+
+
+def _is_one_piece(inside: NDArray[np.bool_]) -> bool:
+    """Apart from specks. A lattice is enough for the wide structures of which this is asked."""
+    from scipy import ndimage
+
+    step = max(inside.shape) // 256 + 1
+    sizes = np.bincount(ndimage.label(inside[::step, ::step])[0].ravel())[1:]
+    return bool(sizes.max(initial=0) > 0.98 * sizes.sum())

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
+from fewlabel.methods import find_method
 from fewlabel.networks.encoders import coarsest_stride, is_transformer
 from fewlabel.planning import augmentation, inputs, learning
 from fewlabel.planning.plan import Draft
@@ -17,16 +18,21 @@ from fewlabel.planning.profile import Profile
 # and those thicker than WIDE need the context of the encoder's deepest stages.
 FINE, WIDE = 12, 20
 RARE_SHARE = 0.01
-LONG_MINUTES = 20
+SOME_MINUTES, LONG_MINUTES = 4, 20
+FEWEST_WITNESSES = 8
 
 
 @dataclass(frozen=True)
 class Scene:
-    """The typical image at the working resolution, and the thickness of its classes there."""
+    """The typical image at the working resolution, and the thickness of its classes there.
+
+    `instances` is how many squares of their own thickness the structures of an image would fill.
+    """
 
     shape: NDArray[Any]
     thinnest: float
     thickest: float
+    instances: float
 
     @property
     def has_lines(self) -> bool:
@@ -51,21 +57,15 @@ def _scene(draft: Draft, profile: Profile) -> Scene:
     shape = np.median([working_shape(grid, settings) for grid in profile.grids], axis=0)
     shape = shape[settings.by_slices :]
     thickness = [share * shape.max() for share in inputs.thicknesses(profile)] or [0.0]
-    return Scene(shape, min(thickness), max(thickness))
+    area = sum(size.share for size in profile.survey.sizes[1:]) * shape.prod()
+    return Scene(shape, min(thickness), max(thickness), area / max(*thickness, 1) ** 2)
 
 
 def _plan_2d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
-    wide, named = scene.thickest >= WIDE, draft.config.network.encoder != "plain"
-    if scene.thickest >= FINE:
-        learning.plan_pretrained_encoder(
-            draft, "telling wide structures apart needs pretrained features"
-        )
-    else:
-        draft.choose(
-            "lines are learned faster by a small new network",
-            network={"encoder": "plain", "weights": "hub" if named else "none"},
-        )
-    learning.plan_depth(draft, 5 if wide else 4, "deep enough to see the widest structure")
+    learning.plan_encoder(draft, scene.instances, fine=scene.thinnest < FINE)
+    learning.plan_depth(
+        draft, 5 if scene.thickest >= WIDE else 4, "deep enough to see the widest structure"
+    )
     draft.choose(
         f"a light decoder, down to what structures of {scene.thinnest:.0f} px need",
         network={
@@ -101,15 +101,11 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
         largest = 128 if gpu else 48 if scene.shape.max() <= 64 else 64
     patch = step * np.maximum(np.round(np.minimum(scene.shape, largest) / step), 2)
     whole = bool((patch >= scene.shape - step).all())
-    count = (4 if flat else 2) * (4 if gpu and flat else 1)
-    if (config.budget.minutes or 0) >= LONG_MINUTES and not gpu:
-        count *= 2
+    _plan_batch(draft, whole=whole, shifted=profile.shifted, gpu=gpu)
     draft.choose(
         "images are seen whole" if whole else "patches give the structures enough context",
         sampling={
             "patch": patch.astype(int).tolist(),
-            "labeled": count,
-            "unlabeled": count,
             "margin": 1.0 if whole else 1.3,
         },
         loss={"per_image": whole and flat and not profile.survey.empty and not profile.by_slices},
@@ -118,6 +114,21 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
     draft.choose(
         f"the rarest class fills {rarest:.2%} of the pixels",
         sampling={"foreground": 0.6 if rarest < RARE_SHARE else 0.3},
+    )
+
+
+def _plan_batch(draft: Draft, *, whole: bool, shifted: bool, gpu: bool) -> None:
+    config, flat = draft.config, draft.config.input.network_dimensions == 2
+    minutes = 0 if gpu else config.budget.minutes or 0
+    labeled = unlabeled = (16 if gpu else 4) if flat else 2
+    if not flat and find_method(config.method, config.task).uses_unlabeled:
+        labeled = 1
+    elif minutes >= SOME_MINUTES and flat and not (whole or shifted):
+        labeled *= 2
+    factor = 2 if minutes >= LONG_MINUTES else 1
+    draft.choose(
+        "the batch grows with the device and the budget",
+        sampling={"labeled": labeled * factor, "unlabeled": unlabeled * factor},
     )
 
 
@@ -130,6 +141,18 @@ def _plan_sharpening(draft: Draft, profile: Profile, scene: Scene) -> None:
     else:
         reason, temperature = "sharper targets would erode faint, thin structures", 0.75
     draft.choose(reason, consistency={"temperature": temperature})
+    whole = [one.whole for sample in profile.labeled for one in sample.structures.values()]
+    seen_whole = draft.config.sampling.margin == 1
+    if (
+        seen_whole
+        and not scene.has_lines
+        and len(profile.labeled) >= FEWEST_WITNESSES
+        and all(whole)
+    ):
+        draft.choose(
+            "every sampled mask has one piece of each class, so the teacher's get only one too",
+            consistency={"one_piece": True},
+        )
 
 
 def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
@@ -142,8 +165,8 @@ def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
         tile, overlap = (64, 128, 128), 16
     if scene.has_lines:
         draft.choose(
-            "the threshold that maximises Dice is half of Dice, so near 0.4 for thin structures",
-            inference={"lean": 0.4},
+            "faint thin structures are missed more often than invented",
+            inference={"lean": 0.2},
         )
     cheap = gpu or math.prod(scene.shape) <= 2**22
     draft.choose(

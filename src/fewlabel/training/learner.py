@@ -42,7 +42,8 @@ class Learner:
         DDP sees all of a step's passes as one, and begins it with the first rank's buffers.
         So there is one student and one teacher.
         """
-        rests = len(list(self.method.children())) > 1  # A method's own weights, while lambda is 0.
+        # A method's own weights rest while lambda is 0, and some timm encoders keep unused stages.
+        rests = len(list(self.method.children())) > 1 or self.config.network.encoder != "plain"
         self.losses = DistributedDataParallel(self.method, find_unused_parameters=rests)
 
     def schedule(self, step: int, progress: float, *, retreated: bool = False) -> bool:

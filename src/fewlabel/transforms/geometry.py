@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -12,6 +13,7 @@ from torch.nn import functional as F
 
 from fewlabel.config import GeometryName, GeometrySettings
 from fewlabel.transforms.draws import spread, uniform
+from fewlabel.transforms.volumes import VolumeLookup
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,14 @@ class Warp:
     def from_matrix(cls, matrix: Tensor, source: Sequence[int], size: Sequence[int]) -> Self:
         # grid_sample counts from -1 to 1 along each axis, and lists the axes last to first.
         rows = torch.stack([matrix[:, i] * 2 / side for i, side in enumerate(source)][::-1], dim=2)
-        grid = rows[:, -1].reshape(len(matrix), *[1] * len(size), -1)
+        # Each coordinate is stored as a plane of its own, on which arithmetic is vectorised.
+        grid = rows[:, -1].reshape(len(matrix), -1, *[1] * len(size))
         for axis, side in enumerate(size):
             offsets = torch.arange(side, device=matrix.device) - (side - 1) / 2
-            steps = offsets[:, None] * rows[:, axis, None]
+            steps = rows[:, axis, :, None] * offsets
             along = [side if other == axis else 1 for other in range(len(size))]
-            grid = grid + steps.reshape(len(matrix), *along, -1)
-        return cls(grid, matrix, tuple(source))
+            grid = grid + steps.reshape(len(matrix), -1, *along)
+        return cls(grid.movedim(1, -1), matrix, tuple(source))
 
     @classmethod
     def identity(cls, images: Tensor) -> Self:
@@ -44,11 +47,19 @@ class Warp:
         return cls.from_matrix(matrix.expand(len(images), -1, -1), size, size)
 
     def image(self, images: Tensor) -> Tensor:
+        if images.ndim == 5:
+            return self._volumes(images)
         return F.grid_sample(images, self.grid, padding_mode="border", align_corners=False)
 
     def target(self, maps: Tensor) -> Tensor:
         """Pixels from outside get zero in every class, which takes them out of the losses."""
+        if maps.ndim == 5:
+            return self._volumes(maps) * self._volumes.inside
         return F.grid_sample(maps, self.grid, padding_mode="zeros", align_corners=False)
+
+    @cached_property
+    def _volumes(self) -> VolumeLookup:
+        return VolumeLookup(self.grid, self.source)
 
     def boxes(self, centres: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """Move 2D boxes, shaped (images, boxes, 2) in pixels from the corner, rows first.

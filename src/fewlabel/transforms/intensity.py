@@ -50,7 +50,7 @@ def equalize(images: Tensor, amount: Tensor) -> Tensor:
     counts = counts.scatter_add(2, bins, torch.ones_like(flat))
     darker = (counts.cumsum(dim=2) - counts).gather(2, bins)
     most = darker.amax(dim=2, keepdim=True)
-    equalized = torch.where(most > 0, darker / most.clamp_min(1), flat)
+    equalized = flat.lerp(darker / most.clamp_min(1), (most > 0).float())
     return _blend(images, equalized.reshape(images.shape), amount)
 
 
@@ -60,7 +60,7 @@ def posterize(images: Tensor, bits: Tensor) -> Tensor:
 
 
 def solarize(images: Tensor, threshold: Tensor) -> Tensor:
-    return torch.where(images >= spread(threshold, images), 1 - images, images)
+    return torch.lerp(images, 1 - images, (images >= spread(threshold, images)).float())
 
 
 def invert(images: Tensor, amount: Tensor) -> Tensor:
@@ -93,11 +93,10 @@ def bias(images: Tensor, coarse_gain: Tensor) -> Tensor:
 
 def blur(images: Tensor, amount: Tensor) -> Tensor:
     """A three-tap filter along each axis: a box at amount 1, nothing at 0."""
+    images = F.pad(images, [1, 1] * (images.ndim - 2), mode="replicate")
     for axis in range(2, images.ndim):
-        last = images.shape[axis] - 1
-        before = torch.cat([images.narrow(axis, 0, 1), images.narrow(axis, 0, last)], dim=axis)
-        after = torch.cat([images.narrow(axis, 1, last), images.narrow(axis, last, 1)], dim=axis)
-        images = _blend(images, (before + images + after) / 3, amount)
+        before, own, after = (images.narrow(axis, n, images.shape[axis] - 2) for n in range(3))
+        images = _blend(own, (before + own + after) / 3, amount)
     return images
 
 
@@ -110,11 +109,9 @@ def hue_and_saturation(images: Tensor, turn: Tensor, factor: Tensor) -> Tensor:
     red, green, blue = images.unbind(dim=1)
     value = images.amax(dim=1)
     chroma = value - images.amin(dim=1)
-    sector = torch.where(
-        value == red,
-        green - blue,
-        torch.where(value == green, blue - red + 2 * chroma, red - green + 4 * chroma),
-    )
+    # Blending by 0 or 1 selects, and on a CPU is many times faster than `where`.
+    sector = (red - green + 4 * chroma).lerp(blue - red + 2 * chroma, (value == green).float())
+    sector = sector.lerp(green - blue, (value == red).float())
     hue = sector / chroma.clamp_min(1e-8) + 6 * spread(turn, value)
     chroma = torch.minimum(chroma * spread(factor, value), value)
     phases = torch.stack([hue + 5, hue + 3, hue + 1], dim=1)

@@ -14,7 +14,7 @@ class Mix:
 
     def paste(self, batch: Tensor, donors: Tensor) -> Tensor:
         """Images and targets are pasted alike. Donors are reused when there are too few."""
-        return torch.where(self.inside, _one_each(donors, batch), batch)
+        return torch.lerp(batch, _one_each(donors, batch), self.inside.to(batch.dtype))
 
     def blend(self, batch: Tensor, donors: Tensor) -> Tensor:
         """Mix targets that have no place, shaped (images, classes), by the pasted area."""

@@ -1,19 +1,26 @@
 """`predict`: from files to files. One bad file does not stop the rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
 
 from fewlabel.console import progress_bar
-from fewlabel.devices import keep_freed_memory
+from fewlabel.devices import keep_freed_memory, one_thread_each
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Source, read_header
 from fewlabel.io.outputs import output_names, refuse_to_replace
-from fewlabel.model import Model
+from fewlabel.model import Model, Prepared
 from fewlabel.verbs.writers import WRITERS, Extras, Job
 from fewlabel.workers import attempt_all
+
+Found = tuple[Prepared, NDArray[Any]]
+SMALL_PIXELS = 2**19
 
 
 @dataclass
@@ -39,25 +46,41 @@ def predict_files(
     done = Predictions(writer.written)
     jobs = _plan_jobs(sources, done.failures)
     refuse_to_replace(writer.paths(jobs), [job.source for job in jobs], overwrite=overwrite)
-    sizes = [math.prod(job.header.grid.shape) * model.card.input.channels for job in jobs]
-    images = attempt_all(
-        lambda job: model.read(job.source, job.header), jobs, largest=max(sizes, default=1)
-    )
-    # Decoding runs ahead on other threads, and one more writes behind the network.
+    # One more thread writes behind the network.
     with progress_bar("Predicting") as show, ThreadPoolExecutor(1) as behind:
         writing: Future[None] = behind.submit(lambda: None)
-        for job, image in images:
-            if isinstance(image, FewlabelError):
-                done.failures.append(str(image))
+        for job, result in _infer_all(model, jobs):
+            if isinstance(result, FewlabelError):
+                done.failures.append(str(result))
                 continue
-            found = model.infer(image)
             writing.result()
-            writing = behind.submit(writer.write, job, image, found)
+            writing = behind.submit(writer.write, job, *result)
             done.count += 1
             show(done.count / len(jobs), job.name)
         writing.result()
     writer.finish()
     return done
+
+
+def _infer_all(model: Model, jobs: list[Job]) -> Iterator[tuple[Job, Found | FewlabelError]]:
+    """Many small images get a CPU thread each. Others get the whole device, one at a time."""
+
+    def read(job: Job) -> Prepared:
+        return model.read(job.source, job.header)
+
+    def inferred(image: Prepared) -> Found:
+        return image, model.infer(image)
+
+    pixels = max((math.prod(job.header.grid.shape) for job in jobs), default=1)
+    largest, on_cpu = pixels * model.card.input.channels, next(model.network.parameters()).is_cpu
+    if on_cpu and pixels <= SMALL_PIXELS and len(jobs) >= 2 * torch.get_num_threads():
+        with one_thread_each() as threads:
+            yield from attempt_all(
+                lambda job: inferred(read(job)), jobs, largest=largest, threads=threads
+            )
+    else:
+        for job, image in attempt_all(read, jobs, largest=largest):
+            yield job, image if isinstance(image, FewlabelError) else inferred(image)
 
 
 def _plan_jobs(sources: Sequence[Source], failures: list[str]) -> list[Job]:
