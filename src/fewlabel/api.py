@@ -12,8 +12,8 @@ from fewlabel.options import DataOptions, Folders, MaskOptions, Place, Places, a
 
 if TYPE_CHECKING:
     from fewlabel.model import Model
+    from fewlabel.studies.compare import Comparison
     from fewlabel.training.inspection import Inspection
-    from fewlabel.verbs.compare import Comparison
     from fewlabel.verbs.demo import Demo
     from fewlabel.verbs.predict import Predictions
     from fewlabel.verbs.suggest import Suggestion
@@ -168,8 +168,8 @@ def compare(
     together, and `steps` for each.
     """
     from fewlabel.devices import pick_device
+    from fewlabel.studies.compare import run_study
     from fewlabel.studies.study import list_trials, read_study
-    from fewlabel.verbs.compare import run_study
 
     if minutes is not None and steps is not None:
         raise FewlabelError("Give either --minutes or --steps.")

@@ -93,13 +93,17 @@ def test_a_column_can_be_named(tmp_path):
 
 
 def test_one_folder_per_class(tmp_path):
-    for seed, name in enumerate(["cyst/1", "cyst/p2/1", "mole/1", "Unlabelled/1", "loose"]):
+    for seed, name in enumerate(
+        ["cyst/1", "cyst/p2/1", "cyst/1_mask", "seg/1", "Unlabelled/1", "loose"]
+    ):
         save(tmp_path / f"{name}.png", photo(seed))
     facts = fewlabel.check(tmp_path, labels=tmp_path).to_dict()
-    assert [(c["name"], c["cases"]) for c in facts["classes"]] == [("cyst", 2), ("mole", 1)]
+    assert [(c["name"], c["cases"]) for c in facts["classes"]] == [("cyst", 2), ("seg", 1)]
     assert facts["counts"]["unlabeled"] == 2
     with pytest.raises(fewlabel.FewlabelError, match="one folder per class"):
         fewlabel.check(tmp_path)
+    save(tmp_path / "Train/cyst/1.png", photo())
+    assert "not a class" in fewlabel.check(tmp_path, labels=tmp_path).problems[0]
 
 
 def test_a_class_of_one_image_is_never_held_out(tmp_path):

@@ -13,6 +13,7 @@ import fewlabel
 from fewlabel.config import ExtremeSettings, InferenceSettings, MildSettings
 from fewlabel.inference import BoxPredictor
 from fewlabel.inference.boxes import decode
+from fewlabel.metrics.boxes import BoxMetric, average_precisions
 from fewlabel.tasks.detection import Detection
 from fewlabel.transforms import Extreme, Mild
 from fewlabel.transforms.geometry import Warp
@@ -139,7 +140,7 @@ def test_voc_and_coco_read_alike_and_degenerate_boxes_are_counted(tmp_path):
     voc(tmp_path / "boxes/a.xml", boxes)
     found = boxes_in(tmp_path, tmp_path / "boxes")
     assert found[:2] == (["dark", "light"], [[6, 5, 40, 20, 1, 1], [2, 1.5, 4, 3, 0, 1]])
-    assert found[2][0].startswith("2 boxes have no area")
+    assert "are skipped: 2." in found[2][0]
     assert boxes_in(tmp_path, coco(tmp_path / "c.json", {"x\\a.png": boxes}))[:2] == found[:2]
 
 
@@ -187,6 +188,24 @@ def test_evaluate_is_cocos_whatever_the_ids(tmp_path):
     assert (
         list(scores.values()) == pytest.approx(scorer.stats[:3], abs=1e-6)
         and 0.1 < scores["map50"] < 0.95
+    )
+
+
+@given(st.integers(0, 10**6))
+def test_validation_scores_boxes_as_evaluate_does(seed):
+    rng = np.random.default_rng(seed)
+
+    def boxes(count):
+        corners = rng.uniform(0, 12, (count, 2))
+        return np.column_stack(
+            [corners, corners + 20, rng.integers(0, 3, count), rng.random(count)]
+        )
+
+    found, wanted = ([boxes(rng.integers(0, 6)) for _ in range(4)] + [boxes(1)] for _ in range(2))
+    scores = BoxMetric().scores(list(map(BoxMetric().outcome, found, wanted)))
+    cocos = {label: own[0] for label, own in average_precisions(found, wanted).items()}
+    assert {m.label: score for m, score in scores.items() if m.label is not None} == pytest.approx(
+        cocos
     )
 
 

@@ -183,3 +183,9 @@ def test_a_time_budget_counts_the_setup_the_reserve_and_earlier_commands(monkeyp
     assert not fresh.may_pause
     now = 150.0
     assert fresh.advance(2) == 1 and fresh.may_pause
+
+
+def test_a_run_that_never_reached_the_unlabelled_images_says_so(shapes, tmp_path):
+    late = train(shapes, tmp_path / "a", config=TINY | {"consistency": {"earliest_step": 300}})
+    planned = train(shapes, tmp_path / "b", config=TINY | {"consistency": {}})
+    assert ["too short" in " ".join(model.verdict) for model in (late, planned)] == [True, False]

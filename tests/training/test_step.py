@@ -88,11 +88,11 @@ def test_the_papers_ramp():
     assert found == pytest.approx([0, math.exp(-5), math.exp(-1.25), 1, 1])
 
 
-@pytest.mark.parametrize(("steps", "first"), [(10_000, 2000), (1000, 300), (100, 70)])
-def test_the_ramp_waits_for_the_earliest_step_but_not_for_ever(steps, first):
+@pytest.mark.parametrize(("steps", "first"), [(10_000, 2000), (1000, 300), (100, 100)])
+def test_the_ramp_waits_for_the_earliest_step(steps, first):
     settings = ConsistencySettings(ramp=(0.2, 0.4), earliest_step=300)
     found = [schedules.consistency_weight(settings, t, t / steps) for t in range(steps)]
-    assert found.count(0) == pytest.approx(first, abs=1) and found[-1] == 1
+    assert found.count(0) == pytest.approx(first, abs=1) and found[-1] == (steps > 600)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from fewlabel.data import discovery
@@ -15,6 +16,7 @@ from fewlabel.io.tags import Tag, is_label, read_tags
 from fewlabel.options import MaskOptions
 
 Entry = Tag | BoxList
+_NO_CLASSES = ("train", "training", "val", "valid", "validation", "images", "masks")
 
 
 def pair_labels(
@@ -23,12 +25,22 @@ def pair_labels(
     """`labels` is a table, or a folder that holds one folder of images for each class."""
     if not labels.is_dir():
         return _pair(images, labels, read_tags(labels, options.label_column), options, without)
-    sorted_images = discovery.list_files(labels, without=[images, *without]).sources
-    pairing = Pairing(without_masks(sorted_images), list)
-    for image in pairing.images:
-        folder, inside, _ = image.name.partition("/")
-        if inside and is_label(folder):
-            pairing.annotations[image].append(Tag(image.name, folder, labels))
+    pairing = Pairing([], list)
+    folders: dict[str, dict[Source, Source]] = defaultdict(dict)
+    for image in discovery.list_files(labels, without=[images, *without]).sources:
+        folder, _, name = image.name.partition("/") if "/" in image.name else ("", "", image.name)
+        # A class may be called "seg" or "label", so only the rest of a name can mark a mask.
+        folders[folder][replace(image, name=name)] = image
+    for folder, own in folders.items():
+        for image in (own[one] for one in without_masks(list(own))):
+            pairing.images.append(image)
+            if is_label(folder):
+                pairing.annotations[image].append(Tag(image.name, folder, labels))
+    if parts := [folder for folder in folders if folder.casefold() in _NO_CLASSES]:
+        pairing.problems.append(
+            f"{labels / parts[0]} is a part of a data set, not a class. Give as --labels the "
+            "folder whose own sub-folders are the classes."
+        )
     if images.resolve() != labels.resolve():
         pairing.images += _images_in(images, [labels, *without])
     if not pairing.annotations:

@@ -1,6 +1,8 @@
 """Predicting boxes: the peaks of the centre maps, with the sizes that lie under them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -19,8 +21,13 @@ LOWEST_SCORE = 0.05  # Average precision also counts the unlikely boxes.
 SAME_OBJECT = 0.5  # Intersection over union.
 
 
+@dataclass(frozen=True)
 class BoxPredictor(Predictor):
     output = "maps"
+
+    def __post_init__(self) -> None:
+        # Or else the first image would seem to take a second, and validation plan for that.
+        import_module("torchvision.ops")
 
     @torch.inference_mode()
     def predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:

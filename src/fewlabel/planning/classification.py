@@ -28,8 +28,8 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     if draft.config.optimizer.name == "adamw":
         draft.choose("one label per image is soon learned by heart", optimizer={"rate": 5e-4})
     draft.choose(
-        "a few images rank checkpoints poorly, so the last one stays unless it is far behind",
-        validation={"tolerance": 0.15},
+        "a few images rank checkpoints poorly, so the last one stays unless it collapses",
+        validation={"tolerance": 1.0},
     )
 
 

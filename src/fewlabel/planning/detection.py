@@ -25,14 +25,15 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     smallest, largest = _object_sizes(boxes)
     side = float(np.median([max(grid.shape) for grid in profile.grids]))
     factor = max(SMALLEST_OBJECT * (2 if gpu else 1) / smallest, min(SMALLEST_SIDE / side, 1))
+    instances, factor = len(boxes) / len(labeled), min(factor, 2)
     if not draft.is_given("input", "size", "longer_side", "scale"):
+        # A larger image of cells shows more of them. One of a lesion shows it larger.
+        many = instances >= learning.MANY_INSTANCES
         draft.choose(
             f"the smallest class is {smallest:.0f} px wide in images of {side:.0f} px",
-            input={"scale": round(min(factor, 2), 3)},
+            input={"scale": round(factor, 3)} if many else {"longer_side": round(side * factor)},
         )
-    learning.plan_encoder(
-        draft, len(boxes) / len(labeled), fine=smallest * factor < 2 * SMALLEST_OBJECT
-    )
+    learning.plan_encoder(draft, instances, fine=smallest * factor < 2 * SMALLEST_OBJECT)
     draft.choose(
         "a light decoder, down to the centre maps' stride",
         network={
@@ -51,7 +52,7 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     draft.choose(
         "mirrored views are averaged",
         inference={"flips": draft.config.mild.flips, "overlap": max(64, round(largest))},
-        validation={"tolerance": 0.05},
+        validation={"tolerance": 0.1},
     )
 
 

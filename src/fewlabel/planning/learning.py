@@ -5,6 +5,7 @@ from fewlabel.planning.plan import Draft
 
 # With this many instances in each image, a few labelled images hold plenty to learn from.
 MANY_INSTANCES = 10
+READY_STEP = 300
 
 
 def plan_encoder(draft: Draft, instances: float, *, fine: bool = False) -> None:
@@ -70,11 +71,13 @@ def plan_learning(draft: Draft) -> None:
         optimizer={"weight_decay": 0.01, "warmup": 0.03, "schedule": "cosine"},
         validation={"rounds": 12, "tolerance": 0.02},
     )
+    steps = draft.config.budget.steps
+    ready = min(READY_STEP, steps * 2 // 3) if steps else READY_STEP
     draft.choose(
         "consistency on unlabelled images only, once the teacher has learned the labels",
         consistency={
             "ramp": (0.2, 0.4),
-            "earliest_step": 300,
+            "earliest_step": ready,
             "on_labeled": not draft.config.consistency.on_unlabeled,
             "retreat": True,
         },

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
-from fewlabel.methods import find_method
 from fewlabel.networks.encoders import coarsest_stride, is_transformer
 from fewlabel.planning import augmentation, inputs, learning
 from fewlabel.planning.plan import Draft
@@ -121,9 +120,7 @@ def _plan_batch(draft: Draft, *, whole: bool, shifted: bool, gpu: bool) -> None:
     config, flat = draft.config, draft.config.input.network_dimensions == 2
     minutes = 0 if gpu else config.budget.minutes or 0
     labeled = unlabeled = (16 if gpu else 4) if flat else 2
-    if not flat and find_method(config.method, config.task).uses_unlabeled:
-        labeled = 1
-    elif minutes >= SOME_MINUTES and flat and not (whole or shifted):
+    if minutes >= SOME_MINUTES and flat and not (whole or shifted):
         labeled *= 2
     factor = 2 if minutes >= LONG_MINUTES else 1
     draft.choose(

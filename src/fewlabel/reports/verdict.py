@@ -12,7 +12,10 @@ from fewlabel.training.result import Result
 
 @dataclass(frozen=True)
 class Verdict:
-    """`gains` are this run's scores minus its control's, on the same cases."""
+    """`gains` are this run's scores minus its control's, on the same cases.
+
+    There are none for a run that was too short to differ from its control.
+    """
 
     result: Result
     card: Card
@@ -21,9 +24,11 @@ class Verdict:
 
     @classmethod
     def of(cls, result: Result, card: Card) -> Self:
+        # Of two classes that exclude each other, each has the score of both.
+        several = len(card.labels.sought) > 1 + (card.task == "classification")
+
         def scores(outcomes: list[Outcome], cases: list[int]) -> dict[Measure, float]:
             found = METRICS[card.task].scores([outcomes[case] for case in cases])
-            several = len(card.labels.classes) > 2 or (card.task == "detection" and len(found) > 2)
             return {key: value for key, value in found.items() if key.label is None or several}
 
         def gains(cases: list[int]) -> dict[Measure, float]:
@@ -35,7 +40,7 @@ class Verdict:
             result,
             card,
             estimate(lambda cases: scores(result.outcomes, cases), who) if who else {},
-            estimate(gains, who, lowest=-1.0) if result.control else {},
+            estimate(gains, who, lowest=-1.0) if result.control and not result.too_short else {},
         )
 
     def subject(self, measure: Measure) -> str:
@@ -50,6 +55,8 @@ class Verdict:
                 f"Against the labels alone{scope}: {gain.outcome}, by {gain.describe('+.3f')} "
                 f"in {measure.name}."
             )
+        if result.too_short:
+            lines.append("The budget was too short to begin on the unlabelled images.")
         if result.retreated:
             lines.append("A class began to drain away, so the run went on with the labels alone.")
         if result.collapsed and result.shipped_step != result.steps:

@@ -97,22 +97,22 @@ def _curves(summary: Summary) -> Figure:
     figure = Figure(figsize=(9, 4.5), layout="constrained")
     axes, rows = figure.subplots(), [row for row in summary.rows if row.curves]
     several = len({row.labeled for row in rows if row.bound != "upper"}) > 1
-    lines, names, halfway = [], [], []
+    lines, names, shown = [], [], []
     for number, row in enumerate(rows):
         places = np.linspace(max(curve[0][0] for curve in row.curves), 1, 50)
         values = np.array([np.interp(places, *np.transpose(curve)) for curve in row.curves])
         mean, color = values.mean(axis=0), colormaps["tab10"](number % 10)
         lines += axes.plot(places, mean, "--" if row.bound else "-:"[number // 10 % 2], color=color)
         names.append(row.name + f" ({row.labeled or 'all'})" * several)
-        halfway.append(mean[len(mean) // 4 :].min())
+        shown += mean[len(mean) // 4 :].tolist()
         if (count := len(values)) > 1:
             reach = student_reach(count) * values.std(axis=0, ddof=1) / count**0.5
             axes.fill_between(places, mean - reach, mean + reach, color=color, alpha=0.12, lw=0)
+            shown += [mean[-1] - reach[-1], mean[-1] + reach[-1]]
     # The first rounds are far below the rest, and would squeeze the differences out of sight.
-    top = max(np.max(line.get_ydata()) for line in lines)
-    margin = 0.3 * (top - min(halfway)) + 0.005
+    margin = 0.1 * np.ptp(shown) + 0.005
     axes.set(xlabel="share of the budget", ylabel=f"validation {summary.metric}")
-    axes.set_ylim(max(min(halfway) - margin, 0), min(top + margin, 1))
+    axes.set_ylim(max(min(shown) - margin, 0), min(max(shown) + margin, 1))
     axes.spines[["top", "right"]].set_visible(False)
     legend = figure.legend(lines, names, loc="outside right upper", frameon=False)
     for text in legend.get_texts():

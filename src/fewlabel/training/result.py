@@ -10,9 +10,9 @@ class Result(Settings):
     `numbers` are their places in the split's list of validation images.
     `patients` gives cases of one patient the same number, which means nothing outside this file.
 
-    `collapsed` says that the last teacher had lost a class, and `retreated` that
-    consistency was given up on the way. `control` is `outcomes` for the run on
-    the labels alone, if there was one.
+    `collapsed` says that the last teacher had lost a class, `retreated` that
+    consistency was given up on the way, and `too_short` that it never began. `control` is
+    `outcomes` for the run on the labels alone, if there was one.
     """
 
     steps: int
@@ -20,6 +20,7 @@ class Result(Settings):
     shipped_step: int
     collapsed: bool
     retreated: bool = False
+    too_short: bool = False
     warnings: list[str]
     cases: list[str]
     numbers: list[int]

@@ -9,9 +9,9 @@ def consistency_weight(settings: ConsistencySettings, step: int, progress: float
     """The paper's lambda: nothing, then a Gaussian ramp."""
     start, end = settings.ramp
     if settings.earliest_step:
-        # In a run of few steps the teacher is not ready. The ramp waits, by up to half of the run.
-        progress = min(progress, max(start * step / settings.earliest_step, progress - 0.5))
-    if progress < start:
+        # An unready teacher does harm. The ramp waits for it, in a short run for ever.
+        progress = min(progress, start + (end - start) * (step / settings.earliest_step - 1))
+    if progress < start or step < settings.earliest_step:
         return 0.0
     if progress >= end:
         return settings.weight

@@ -69,6 +69,7 @@ class Trainer:
         job = Job(self.config, self.card, *self._samplers(), folder.absolute() / CHECKPOINT_FILE)
         others = [] if self.device.type == "cpu" else [self.device]
         with (
+            torch.accelerator.device_index(self.device.index if others else None),
             torch.random.fork_rng(others, device_type=self.device.type if others else "cuda"),
             _logger(folder, tensorboard) as log,
         ):
@@ -89,6 +90,8 @@ class Trainer:
             shipped_step=shipped["step"],
             collapsed=bool(reviewer.rounds[-1]["drained"]),
             retreated=reviewer.retreated,
+            too_short=learner.method.uses_unlabeled
+            and not any(r["lambda"] for r in reviewer.rounds),
             warnings=shipped["warnings"],
             cases=[val[number].name for number in outcomes],
             numbers=list(outcomes),

@@ -1,8 +1,9 @@
 """`predict`: from files to files. One bad file does not stop the rest."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,14 +48,20 @@ def predict_files(
     jobs = _plan_jobs(sources, done.failures)
     refuse_to_replace(writer.paths(jobs), [job.source for job in jobs], overwrite=overwrite)
     # One more thread writes behind the network.
-    with progress_bar("Predicting") as show, ThreadPoolExecutor(1) as behind:
+    with (
+        progress_bar("Predicting") as show,
+        ThreadPoolExecutor(1) as behind,
+        closing(_infer_all(model, jobs)) as results,
+    ):
         writing: Future[None] = behind.submit(lambda: None)
-        for job, result in _infer_all(model, jobs):
+        for job, result in results:
             if isinstance(result, FewlabelError):
                 done.failures.append(str(result))
                 continue
             writing.result()
             writing = behind.submit(writer.write, job, *result)
+            if extras.table or extras.probabilities:  # These run the network too.
+                writing.result()
             done.count += 1
             show(done.count / len(jobs), job.name)
         writing.result()
@@ -62,7 +69,9 @@ def predict_files(
     return done
 
 
-def _infer_all(model: Model, jobs: list[Job]) -> Iterator[tuple[Job, Found | FewlabelError]]:
+def _infer_all(
+    model: Model, jobs: list[Job]
+) -> Generator[tuple[Job, Found | FewlabelError], None, None]:
     """Many small images get a CPU thread each. Others get the whole device, one at a time."""
 
     def read(job: Job) -> Prepared:

@@ -108,5 +108,5 @@ def understand_boxes(cases: list[Case], folders: Folders, options: DataOptions) 
     truth = BoxTruth(scheme, max(map(len, kept.values())))
     counts = {c.image: Counter(truth.labels(c)[:, CLASS].astype(int).tolist()) for c in cases}
     skipped = [c.annotations[0] for c in cases for _ in c.annotations[0].classes[len(kept[c]) :]]
-    text = f"{len(skipped)} boxes have no area inside their image, and are skipped."
+    text = f"Boxes with no area inside their image are skipped: {len(skipped)}."
     return Understanding(truth, counts, notes=[Note(text, str(one)) for one in skipped[:1]])

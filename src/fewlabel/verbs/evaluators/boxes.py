@@ -11,7 +11,7 @@ from fewlabel.data.truths.boxes import box_rows, misfits
 from fewlabel.errors import DataError, FewlabelError
 from fewlabel.io.boxes import BoxList
 from fewlabel.limits import MAX_PIXELS
-from fewlabel.metrics.boxes import COCO_OVERLAPS, BoxMetric, average_precisions
+from fewlabel.metrics.boxes import average_precisions
 from fewlabel.options import MaskOptions
 from fewlabel.reports.text import table
 from fewlabel.verbs.evaluators.base import describe_coverage, pair_entries
@@ -63,13 +63,13 @@ def evaluate_boxes(predictions: Path, truth: Path, options: MaskOptions) -> BoxE
         raise FewlabelError(f"{truth} has no box of any class that was predicted.")
     scheme = named_scheme(true)
     numbers = numbers_of(scheme)
-    outcomes = [
-        BoxMetric().outcome(box_rows(one, shape, numbers), box_rows(own[0], shape, numbers))
-        for one, own, shape in pairs
-    ]
+    rows = (
+        [box_rows(one, shape, numbers) for one, _, shape in pairs],
+        [box_rows(own[0], shape, numbers) for _, own, shape in pairs],
+    )
     classes = {
         scheme.names[label]: dict(zip(_MEASURES, map(float, (p.mean(), p[0], p[5])), strict=True))
-        for label, p in average_precisions(outcomes, COCO_OVERLAPS).items()
+        for label, p in average_precisions(*rows).items()
     }
     if not classes:
         raise FewlabelError(f"{truth} holds no box that has an area.")
