@@ -15,7 +15,7 @@ from measure import python, spread
 import fewlabel
 
 PEERS = ("nnunet", "monai_unet", "mean_teacher", "pretrained_unet")
-SHARES = (1 / 20, 1 / 10, 1 / 5, 1 / 2, 1)
+SHARES = (1 / 20, 1 / 10, 1 / 8, 1 / 5, 1 / 4, 1 / 2, 1)
 
 
 def run_peer(
