@@ -92,3 +92,18 @@ def test_images_on_a_thread_each_get_the_masks_that_they_get_alone(run, shapes, 
     assert len(files) == 10
     for path in files:
         assert np.array_equal(Image.open(path), model.predict(shapes / "images" / path.name))
+
+
+def test_when_memory_runs_out_the_tiles_shrink(run, shapes):
+    model, path = fewlabel.load(run), shapes / "images/synthetic_000.png"
+    wanted, room = model.predict(path), 64 * 96
+
+    def cramped(_, inputs):
+        if inputs[0][0, 0].numel() > room:
+            raise torch.OutOfMemoryError
+
+    model.predictor.network.register_forward_pre_hook(cramped)
+    assert (model.predict(path) == wanted).mean() > 0.99
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        model.predict(path)

@@ -1,6 +1,7 @@
 """Several processes, and what a CPU can check of the path for a GPU."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -40,7 +41,9 @@ def launch(folder, *arguments):
     launcher = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
     loopback = "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
     command = [sys.executable, *launcher, *loopback, folder / "spy.py", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
 
 
 def notes(folder):

@@ -28,9 +28,23 @@ class Predictor(ABC):
     precision: torch.dtype = torch.float32
     output: ClassVar[str] = "probabilities"
 
+    def predict(self, prepared: NDArray[Any], shape: Sequence[int] = ()) -> NDArray[Any]:
+        """A mask, class probabilities or boxes, for an image whose own size is `shape`.
+
+        If a GPU runs out of memory, the image is begun again with smaller tiles.
+        """
+        tile = list(self.settings.tile)
+        try:
+            return self._predict(prepared, shape)
+        except torch.OutOfMemoryError:
+            if max(tile) <= 2 * self.multiple:
+                raise
+        tile[tile.index(max(tile))] //= 2
+        smaller = self.settings.model_copy(update={"tile": tuple(tile)})
+        return replace(self, settings=smaller).predict(prepared, shape)
+
     @abstractmethod
-    def predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
-        """A mask, class probabilities or boxes, for an image whose own size is `shape`."""
+    def _predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]: ...
 
     @abstractmethod
     def confidence(self, prepared: NDArray[Any]) -> float:

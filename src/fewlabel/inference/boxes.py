@@ -30,7 +30,7 @@ class BoxPredictor(Predictor):
         import_module("torchvision.ops")
 
     @torch.inference_mode()
-    def predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
+    def _predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
         """Rows as in `fewlabel.io.boxes`, the most likely first."""
         boxes = decode(self._maps(prepared)).cpu().numpy()
         factors = np.tile(np.divide(shape, prepared.shape[1:]), 2)

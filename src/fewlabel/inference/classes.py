@@ -13,7 +13,7 @@ from fewlabel.inference.base import Predictor
 
 class ClassPredictor(Predictor):
     @torch.inference_mode()
-    def predict(self, prepared: NDArray[Any], shape: Sequence[int] = ()) -> NDArray[Any]:
+    def _predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:
         return self.infer(torch.from_numpy(prepared)[None])[0].cpu().numpy()
 
     def read(self, outputs: Tensor, mirrored: tuple[int, ...]) -> Tensor:

@@ -18,7 +18,7 @@ from fewlabel.metrics.masks import case_dice
 class MaskPredictor(Predictor):
     """A 2D network takes a volume slice by slice."""
 
-    def predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[np.uint8]:
+    def _predict(self, prepared: NDArray[Any], shape: Sequence[int]) -> NDArray[np.uint8]:
         labels, row = np.empty(shape, np.uint8), 0
         for slab in self.probabilities(prepared, shape):
             labels[row : row + slab.shape[1]] = _most_likely(slab).cpu().numpy()
