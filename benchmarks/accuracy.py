@@ -38,14 +38,19 @@ def trial(task: Path, run: Path, split: str, options: list[object]) -> dict[str,
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def trial_options(description: str, minutes: float) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("tasks", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--minutes", type=float, default=minutes)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--methods", nargs="+", default=["extreme", "supervised"])
     parser.add_argument("--split", choices=["val", "test"], default="val")
+    return parser
+
+
+def main() -> None:
+    parser = trial_options(__doc__, minutes=10)
+    parser.add_argument("--methods", nargs="+", default=["extreme", "supervised"])
     asked, more = parser.parse_known_args()  # Any other option goes to `train`.
     for task, method in product(asked.tasks, asked.methods):
         scores = []

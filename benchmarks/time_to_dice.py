@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from accuracy import trial
+from accuracy import trial, trial_options
 from measure import python, spread
 
 import fewlabel
@@ -74,13 +74,8 @@ def race(task: Path, asked: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", type=Path, nargs="+")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--minutes", type=float, default=4)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser = trial_options(__doc__, minutes=4)
     parser.add_argument("--peer-seeds", type=int, default=3)
-    parser.add_argument("--split", choices=["val", "test"], default="val")
     asked = parser.parse_args()
     for task in asked.tasks:
         race(task, asked)

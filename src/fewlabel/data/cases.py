@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from fewlabel.data import discovery
 from fewlabel.data.listing import pair_boxes, pair_labels
-from fewlabel.data.pairing import Layout, pair_masks, without_masks
+from fewlabel.data.pairing import Layout, images_in, pair_masks
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Header, Source, read_header
 from fewlabel.options import Folders, MaskOptions
@@ -85,7 +84,7 @@ def find_cases(
 
 
 def _pool(folder: Path, layout: Layout, without: list[Path], problems: list[str]) -> list[Source]:
-    images = layout(without_masks(discovery.list_files(folder, without=without).sources))
+    images = layout(images_in(folder, without))
     if not images:
         problems.append(f"There are no images in {folder}.")
     return images

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from fewlabel.data import discovery
-from fewlabel.data.pairing import LAYOUTS, Layout, Pairing, without_masks
+from fewlabel.data.pairing import LAYOUTS, Layout, Pairing, images_in, without_masks
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Source
 from fewlabel.io.boxes import BoxList, read_boxes
@@ -42,7 +42,7 @@ def pair_labels(
             "folder whose own sub-folders are the classes."
         )
     if images.resolve() != labels.resolve():
-        pairing.images += _images_in(images, [labels, *without])
+        pairing.images += images_in(images, [labels, *without])
     if not pairing.annotations:
         pairing.problems.append(f"{labels} has no folder of images for each class.")
     return pairing
@@ -69,10 +69,6 @@ def find_boxes(root: Path, problems: list[str], without: Sequence[Path] = ()) ->
     return found
 
 
-def _images_in(folder: Path, without: Sequence[Path]) -> list[Source]:
-    return without_masks(discovery.list_files(folder, without=without).sources)
-
-
 def _pair(
     images: Path,
     path: Path,
@@ -81,7 +77,7 @@ def _pair(
     without: Sequence[Path],
 ) -> Pairing:
     """A file that lists many images may list others too, such as those of a test set."""
-    sources = _images_in(images, without)
+    sources = images_in(images, without)
     pairing = min((match(sources, entries, one) for one in LAYOUTS), key=lambda p: len(p.orphans))
     if not sources:
         pairing.problems = [f"There are no images in {images}."]

@@ -38,7 +38,7 @@ def pair_masks(
         sources, mask_sources = separate(listing.sources)
     else:
         mask_sources = listing.sources
-        sources = without_masks(discovery.list_files(images, without=[masks, *without]).sources)
+        sources = images_in(images, [masks, *without])
     found = [*map(discovery.as_mask, mask_sources), *discovery.annotations_in(listing, problems)]
     pairing = pair(sources, found, options)
     pairing.problems += problems
@@ -128,6 +128,10 @@ def separate(sources: Sequence[Source]) -> tuple[list[Source], list[Source]]:
     if not masks:
         masks = _by_suffix(sources) or _by_format(sources)
     return [s for s in sources if s not in masks], [s for s in sources if s in masks]
+
+
+def images_in(folder: Path, without: Sequence[Path]) -> list[Source]:
+    return without_masks(discovery.list_files(folder, without=without).sources)
 
 
 def without_masks(sources: Sequence[Source]) -> list[Source]:

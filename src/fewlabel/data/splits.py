@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 
 from fewlabel.errors import FewlabelError
-from fewlabel.io.formats import caseless, identify
+from fewlabel.io.formats import caseless, without_extension
 from fewlabel.io.tables import IMAGE_TITLES, read_table
 from fewlabel.options import DataOptions
 
@@ -67,7 +67,7 @@ def _read_table(path: Path) -> dict[str, str]:
     columns = [sheet.find(titles)[0] for titles in (IMAGE_TITLES, _PATIENT_TITLES)]
     for image, patient in ([row[column] for column in columns] for row in sheet.rows):
         name = caseless(PureWindowsPath(image).as_posix())
-        name, patient = name.removesuffix(identify(Path(name))[1]), patient.casefold()
+        name, patient = without_extension(name), patient.casefold()
         if image and patient:
             if table.setdefault(name, patient) != patient:
                 raise FewlabelError(f"{path} gives {image} two different patients.")

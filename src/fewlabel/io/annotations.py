@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from fewlabel.errors import FewlabelError
-from fewlabel.io.formats import blaming, identify, module_for, read_raster
+from fewlabel.io.formats import blaming, module_for, read_raster, without_extension
 from fewlabel.io.masks import Mask, MaskFile, MaskSource
 from fewlabel.io.raster import Grid, Header
 
@@ -47,8 +47,7 @@ def masks_in_json(path: Path, name: str) -> list[MaskSource]:
 
 def _stem(file_name: str) -> str:
     path = PureWindowsPath(file_name)  # Accepts either kind of slash.
-    name = path.name if path.anchor else path.as_posix()
-    return name[: len(name) - len(identify(Path(name))[1])]
+    return without_extension(path.name if path.anchor else path.as_posix())
 
 
 def _grid(content: dict[str, Any], height: str, width: str) -> Grid:

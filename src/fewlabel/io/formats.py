@@ -36,6 +36,11 @@ def identify(path: Path) -> tuple[Format | None, str]:
     return None, ""
 
 
+def without_extension(name: str) -> str:
+    """A file's name without the extension of its image format, if it has one."""
+    return name[: len(name) - len(identify(Path(name))[1])]
+
+
 def caseless(name: str) -> str:
     """A name without what many file systems ignore: its case and the form of its accents."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -12,6 +12,7 @@ from fewlabel.methods.base import Lesson, Method
 from fewlabel.networks.layers import Layers
 from fewlabel.networks.pair import Pair
 from fewlabel.tasks import Task
+from fewlabel.transforms.mixing import one_each
 
 WIDTHS = (16, 32, 64)
 
@@ -50,8 +51,7 @@ class Dong(Method):
     def lessons(self, labeled: Batch, unlabeled: Batch) -> list[Lesson]:
         # Predictions get the true masks' undrawn borders, which would else give those away.
         drawn = labeled.labels.sum(dim=1, keepdim=True)
-        others = drawn[torch.arange(len(unlabeled.images), device=drawn.device) % len(drawn)]
-        inside = torch.cat([drawn, unlabeled.inside * others])
+        inside = torch.cat([drawn, unlabeled.inside * one_each(drawn, unlabeled.images)])
 
         def loss(outputs: Tensor) -> Tensor:
             predicted = self.task.belief(outputs, inside)

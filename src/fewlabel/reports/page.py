@@ -48,7 +48,7 @@ def render_report(
         colors=[None] * scheme.background
         + [pictures.class_color(n + 1) for n in range(len(scheme.sought))],
         classes=class_table(inspection),
-        counts=inspection.to_dict()["counts"],
+        counts=inspection.counts,
         notes=[note.text for note in inspection.survey.notes],
         roles=ROLE_NAMES,
         choices=inspection.plan.choices,

@@ -37,7 +37,7 @@ def class_table(inspection: "Inspection") -> list[Sequence[object]]:
     """A header, then a row for each class."""
     rows = [
         (c["name"], c["color"] or c["value"], c["cases"], f"{c['share']:.2%}")
-        for c in inspection.to_dict()["classes"]
+        for c in inspection.classes
     ]
     return [("Class", *_CLASS_TITLES[inspection.survey.task]), *rows]
 

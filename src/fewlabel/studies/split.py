@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fewlabel.data.cases import Case, Note, Role, find_cases
-from fewlabel.data.corpus import Corpus, load_corpus
+from fewlabel.data.corpus import load_corpus
 from fewlabel.data.survey import Survey, survey_cases
 from fewlabel.errors import DataError, FewlabelError
 from fewlabel.io import Source
@@ -103,11 +103,8 @@ def make_split(study: Study, root: Path, options: DataOptions) -> Split:
         for one, own, test in zip(sets, found, tests, strict=True)
     ]
     parts = [_apart(one, parts[-1].test, groups) for one in parts]
-    return Split(survey, parts[0], parts[1] if study.target else None, _digests(corpus))
-
-
-def _digests(corpus: Corpus) -> dict[Source, str]:
-    return {case.image: digest for case, digest in corpus.digests.items()}
+    digests = {case.image: digest for case, digest in corpus.digests.items()}
+    return Split(survey, parts[0], parts[1] if study.target else None, digests)
 
 
 def _test_cases(data: DataSet, root: Path, options: DataOptions, problems: list[str]) -> list[Case]:

@@ -35,25 +35,31 @@ class Inspection:
     def scheme(self) -> Scheme | None:
         return self.survey.truth.scheme if self.survey.truth else None
 
-    def to_dict(self) -> dict[str, Any]:
+    @property
+    def counts(self) -> dict[str, int]:
+        return {role: len(cases) for role, cases in self.corpus.cases.items()}
+
+    @property
+    def classes(self) -> list[dict[str, Any]]:
         labels = self.scheme.classes if self.scheme else ()
+        sizes = zip(labels, self.survey.sizes, strict=True)
+        return [label.model_dump() | size._asdict() for label, size in sizes]
+
+    def to_dict(self) -> dict[str, Any]:
         kind = TRUTH_OPTIONS[self.survey.task]
         return {
             "ok": not self.problems,
             "task": self.survey.task,
             "problems": self.problems,
             "notes": list(map(str, self.survey.notes)),
-            "counts": {role: len(cases) for role, cases in self.corpus.cases.items()},
+            "counts": self.counts,
             "pairs": [
                 {"image": str(case.image), kind: list(map(str, case.annotations)), "role": role}
                 for role, cases in self.corpus.cases.items()
                 for case in cases
                 if case.annotations
             ],
-            "classes": [
-                label.model_dump() | size._asdict()
-                for label, size in zip(labels, self.survey.sizes, strict=True)
-            ],
+            "classes": self.classes,
             "plan": [vars(choice) for choice in self.plan.choices] if self.plan else None,
             "config": self.plan.config.model_dump(mode="json") if self.plan else None,
         }

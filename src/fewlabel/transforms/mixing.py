@@ -14,15 +14,16 @@ class Mix:
 
     def paste(self, batch: Tensor, donors: Tensor) -> Tensor:
         """Images and targets are pasted alike. Donors are reused when there are too few."""
-        return torch.lerp(batch, _one_each(donors, batch), self.inside.to(batch.dtype))
+        return torch.lerp(batch, one_each(donors, batch), self.inside.to(batch.dtype))
 
     def blend(self, batch: Tensor, donors: Tensor) -> Tensor:
         """Mix targets that have no place, shaped (images, classes), by the pasted area."""
         share = self.inside.flatten(1).float().mean(dim=1, keepdim=True)
-        return torch.lerp(batch, _one_each(donors, batch), share)
+        return torch.lerp(batch, one_each(donors, batch), share)
 
 
-def _one_each(donors: Tensor, batch: Tensor) -> Tensor:
+def one_each(donors: Tensor, batch: Tensor) -> Tensor:
+    """As many donors as the batch has images."""
     return donors[torch.arange(len(batch), device=batch.device) % len(donors)]
 
 

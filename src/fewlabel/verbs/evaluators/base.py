@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from fewlabel.data.listing import Entry, match
 from fewlabel.errors import DataError
 from fewlabel.io import Source
-from fewlabel.io.formats import identify
+from fewlabel.io.formats import without_extension
 from fewlabel.options import MaskOptions
 
 
@@ -29,8 +29,9 @@ def pair_entries(
     names: Sequence[str], truth: Path, entries: Sequence[Entry], options: MaskOptions
 ) -> tuple[dict[int, list[Any]], int]:
     """The true entries of each prediction that has any, and how many entries have no prediction."""
-    stems = [name[: len(name) - len(identify(Path(name))[1])] for name in names]
-    numbers = {Source(stems[n], "photo", (Path(name),)): n for n, name in enumerate(names)}
+    numbers = {
+        Source(without_extension(name), "photo", (Path(name),)): n for n, name in enumerate(names)
+    }
     pairing = match(list(numbers), entries)
     if len(numbers) < len(names):
         pairing.problems.append("The predictions name an image twice.")
