@@ -1,12 +1,20 @@
-"""A tiny learner and its batches, for any task."""
+"""A tiny learner and its batches for any task, and a way to stop a run."""
 
+import signal
+from contextlib import contextmanager
+from unittest import mock
+
+import pytest
 import torch
 from fakes import TINY
 
+import fewlabel
 from fewlabel.config import merge_settings, parse_config
 from fewlabel.data.batch import Batch
+from fewlabel.errors import Interrupted
 from fewlabel.tasks import TASKS
 from fewlabel.training.learner import Learner
+from fewlabel.training.loop import Loop
 
 
 def make_learner(device="cpu", **changes):
@@ -30,3 +38,28 @@ def make_batch(seed, task="segmentation", sides=(32, 32)):
         "detection": torch.tensor([[4.0, 8, 20, 18, 1], [-1] * 5]).repeat(4, 1, 1),
     }
     return Batch(images, torch.ones(4, 1, *sides), labels[task])
+
+
+@contextmanager
+def interrupted_at(number):
+    """The run inside gets Ctrl-C during this step."""
+    step = Loop._step
+
+    def interrupting(loop, progress):
+        if loop.step == number:
+            signal.raise_signal(signal.SIGINT)
+        return step(loop, progress)
+
+    with mock.patch.object(Loop, "_step", interrupting), pytest.raises(Interrupted):
+        yield
+
+
+def resumes_exactly(folder, **data):
+    """Whether a run that is stopped during consistency ends with an unbroken run's weights."""
+    with interrupted_at(9):
+        fewlabel.train(out=folder / "stopped", steps=12, **data)
+    runs = folder / "stopped", folder / "unbroken"
+    assert not (runs[0] / "model.safetensors").exists() and (runs[0] / "checkpoint.pt").exists()
+    for run in runs:
+        fewlabel.train(out=run, steps=12, **data)
+    return len({(run / "model.safetensors").read_bytes() for run in runs}) == 1

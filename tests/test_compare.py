@@ -121,6 +121,19 @@ def test_a_study_survives_a_failure_and_repeats_no_finished_trial(study, tmp_pat
     assert trained[4:] == ["few"]
 
 
+def test_a_mask_that_is_only_mirrored_outdates_the_trials_that_use_it(study, tmp_path):
+    def fingerprints():
+        asked = read_study(path)
+        split = make_split(asked, tmp_path, DataOptions())
+        return [split.fingerprint(trial) for trial in list_trials(asked, {}, 1, None)]
+
+    path = study()
+    (few, _, upper), _ = views(path)
+    before, mask = fingerprints(), tmp_path / f"masks/{min(upper['labeled'] - few['labeled'])}.png"
+    Image.open(mask).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(mask)
+    assert [a == b for a, b in zip(before, fingerprints(), strict=True)] == [True, True, False]
+
+
 def test_the_command_scores_as_evaluate_does(study, tmp_path):
     out = tmp_path / "out"
     done = cli("compare", study(variants=[{"name": "ours"}]), "--out", out, "--steps", 30)

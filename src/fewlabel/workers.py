@@ -40,3 +40,13 @@ def attempt_all(
                 oldest, future = waiting.popleft()
                 yield oldest, future.result()
         yield from ((job, future.result()) for job, future in waiting)
+
+
+def do_all(
+    work: Callable[[Job], Result], jobs: Iterable[Job], *, largest: int = 1
+) -> Iterator[tuple[Job, Result]]:
+    """Like `attempt_all`, but the first refusal is raised."""
+    for job, result in attempt_all(work, jobs, largest=largest):
+        if isinstance(result, FewlabelError):
+            raise result
+        yield job, result

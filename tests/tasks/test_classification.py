@@ -7,6 +7,7 @@ import pytest
 import torch
 from fakes import TINY, TINY_3D, cli, photo, save, save_nifti, scan, write_config
 from scipy import stats
+from steps import resumes_exactly
 
 import fewlabel
 from fewlabel.config import ExtremeSettings
@@ -14,6 +15,9 @@ from fewlabel.data.cache import Item, store
 from fewlabel.data.sampling import Sampler, strata
 from fewlabel.data.truths.classes import ClassLabel
 from fewlabel.metrics.classes import areas_under_curves
+from fewlabel.options import DataOptions
+from fewlabel.studies.split import make_split
+from fewlabel.studies.study import list_trials, read_study
 from fewlabel.tasks.classification import Classification
 from fewlabel.transforms import Extreme
 
@@ -188,6 +192,23 @@ def test_a_study_of_classes(trained, tmp_path):
         write_config(tmp_path / "s.toml", study), tmp_path / "o", root=trained[0], steps=40
     )
     assert done.summary.metric == "AUC" and done.summary.rows[0].mean > 0.9
+
+
+def test_a_stopped_run_resumes(trained, tmp_path, capfd):
+    data = {"images": trained[0] / "images", "labels": trained[0] / "labels.csv"}
+    assert resumes_exactly(tmp_path, config=SMALL, **data)
+    assert "Resuming at step 10" in capfd.readouterr().err
+
+
+def test_a_studys_fewest_labels_show_every_class(tmp_path):
+    rows = [f"{n}.png,c{min(n, 3)}\n" for n in range(len(add_patterns(tmp_path / "images", 24)))]
+    rows += add_patterns(tmp_path / "test", 2, seed=100)
+    (tmp_path / "labels.csv").write_text("image,label\n" + "".join(rows))
+    data = {"images": "images", "labels": "labels.csv", "test_images": "test", "val": 0}
+    content = {"labeled": 5, "data": data | {"first": ["7", "8"]}, "variants": [{"name": "a"}]}
+    study = read_study(write_config(tmp_path / "s.toml", content))
+    seen = make_split(study, tmp_path, DataOptions()).view(list_trials(study, {}, 1, None)[0])
+    assert {case.image.name for case in seen.annotated} == set("01278")
 
 
 def test_volumes_can_be_classified(tmp_path):

@@ -1,13 +1,15 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from fakes import TINY, cli, photo, save
+from fakes import TINY, cli, photo, save, write_config
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from steps import resumes_exactly
 
 import fewlabel
 from fewlabel.config import ExtremeSettings, InferenceSettings, MildSettings
@@ -76,7 +78,7 @@ def trained(tmp_path_factory):
     add_scenes(folder, "val-", 5, 5)
     model = fewlabel.train(
         folder / "images", boxes=folder / "boxes", out=folder / "run", steps=250, config=SMALL,
-        val_images=folder / "val-images", val_boxes=folder / "val-boxes",
+        val_images=folder / "val-images", val_boxes=folder / "val-boxes", control=True,
     )  # fmt: skip
     return folder, model
 
@@ -214,6 +216,7 @@ def test_from_training_to_scores(trained, tmp_path):
     cli("predict", folder / "run", folder / "val-images", "--out", tmp_path, "--table")
     scores = json.loads(cli("evaluate", tmp_path, folder / "val-boxes", "--json").stdout)
     assert scores["map50"] > 0.8 and f"Validation mAP50 {scores['map50']:.3f}" in model.verdict[0]
+    assert "Against the labels alone" in model.verdict[-1] and "in mAP50" in model.verdict[-1]
     assert len(list((tmp_path / "overlays").iterdir())) == 5
     assert "dark count" in (tmp_path / "cases.csv").read_text()
     best = model.predict(folder / "val-images/0.png")[0]
@@ -246,6 +249,25 @@ def test_suggest_export_and_the_sheet(trained, tmp_path):
     )
     assert [int(case.image.name) >= 6 for case in drafts.survey.annotated] == [True, True]
     assert fewlabel.export(folder / "run", tmp_path / "m.onnx") < 1e-4
+
+
+def test_a_stopped_run_resumes(trained, tmp_path, capfd):
+    data = {"images": trained[0] / "images", "boxes": trained[0] / "boxes"}
+    assert resumes_exactly(tmp_path, config=SMALL, **data)
+    assert "Resuming at step 10" in capfd.readouterr().err
+
+
+def test_a_study_of_boxes_notices_a_moved_box(trained, tmp_path):
+    folder = shutil.copytree(trained[0], tmp_path / "data")
+    data = {"images": "images", "boxes": "boxes", "val": 0}
+    data |= {"test_images": "val-images", "test_boxes": "val-boxes"}
+    content = {"seeds": 1, "data": data, "settings": SMALL, "variants": [{"name": "a"}]}
+    study = write_config(folder / "s.toml", content)
+    done = fewlabel.compare(study, tmp_path / "o", steps=100)
+    assert done.summary.metric == "mAP50" and done.summary.rows[0].mean > 0.3
+    voc(folder / "boxes/0.xml", [("dark", 1, 1, 9, 9), ("light", 20, 20, 30, 30)])
+    with pytest.raises(fewlabel.FewlabelError, match="other settings or data"):
+        fewlabel.compare(study, tmp_path / "o", steps=100)
 
 
 @pytest.mark.parametrize("method", ["dong", "fixmatch", "unimatch"])

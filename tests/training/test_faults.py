@@ -5,7 +5,6 @@ import pickle
 import random
 import resource
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -16,10 +15,9 @@ import pytest
 import torch
 from fakes import TINY, cli, command, labels, save, write_config
 from PIL import Image
+from steps import interrupted_at
 
 import fewlabel
-from fewlabel.errors import Interrupted
-from fewlabel.training.loop import Loop
 from fewlabel.training.run import open_run
 
 STEPS = 60
@@ -63,17 +61,9 @@ def unbroken(shapes, tmp_path_factory):
 
 
 @pytest.fixture
-def stopped(shapes, tmp_path, monkeypatch):
+def stopped(shapes, tmp_path):
     """A run that got Ctrl-C once consistency had begun."""
-    step = Loop._step
-
-    def interrupting(loop, progress):
-        if loop.step == 40:
-            signal.raise_signal(signal.SIGINT)
-        return step(loop, progress)
-
-    with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(Loop, "_step", interrupting)
+    with interrupted_at(40):
         train(shapes, tmp_path / "run")
     return tmp_path / "run"
 

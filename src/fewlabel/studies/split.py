@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fewlabel.data.cases import Case, Note, Role, find_cases
+from fewlabel.data.cases import Case, Note, Role, find_cases, largest_of
 from fewlabel.data.corpus import load_corpus
 from fewlabel.data.survey import Survey, survey_cases
 from fewlabel.errors import DataError, FewlabelError
 from fewlabel.io import Source
+from fewlabel.limits import IGNORED
 from fewlabel.options import DataOptions, Folders
 from fewlabel.studies.study import DataSet, Study, Trial
+from fewlabel.workers import do_all
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class Parts:
 
 @dataclass(frozen=True)
 class Split:
+    """`digests` are of each image's pixels and, where it has some, of its labels."""
+
     survey: Survey
     source: Parts
     target: Parts | None
-    digests: dict[Source, str]
+    digests: dict[Source, tuple[str, str]]
 
     @property
     def test(self) -> list[Case]:
@@ -53,13 +57,10 @@ class Split:
     def fingerprint(self, trial: Trial) -> str:
         """Of all that a trial's score depends on, and of nothing that moving the data changes."""
         facts = [
-            (case.role, case.image.name, self.digests[case.image], self._counts(case))
+            (case.role, case.image.name, *self.digests[case.image][: 1 + bool(case.annotations)])
             for case in self.view(trial).cases + self.test
         ]
         return hashlib.sha256(ascii((trial.settings, facts)).encode()).hexdigest()
-
-    def _counts(self, case: Case) -> list[tuple[int, int]]:
-        return sorted(self.survey.counts[case.image].items()) if case.annotations else []
 
     def to_dict(self) -> dict[str, dict[str, list[str]]]:
         return {
@@ -103,8 +104,36 @@ def make_split(study: Study, root: Path, options: DataOptions) -> Split:
         for one, own, test in zip(sets, found, tests, strict=True)
     ]
     parts = [_apart(one, parts[-1].test, groups) for one in parts]
-    digests = {case.image: digest for case, digest in corpus.digests.items()}
+    parts = [
+        replace(one, train=_all_classes_early(one.train, data, survey))
+        for one, data in zip(parts, sets, strict=True)
+    ]
+    labels = _label_digests(survey)
+    digests = {c.image: (pixels, labels.get(c.image, "")) for c, pixels in corpus.digests.items()}
     return Split(survey, parts[0], parts[1] if study.target else None, digests)
+
+
+def _label_digests(survey: Survey) -> dict[Source, str]:
+    def digest(case: Case) -> str:
+        assert survey.truth
+        labels, names = survey.truth.labels(case), survey.truth.scheme.names
+        return hashlib.sha256(ascii(names).encode() + labels.tobytes()).hexdigest()
+
+    return {
+        case.image: one
+        for case, one in do_all(digest, survey.annotated, largest=largest_of(survey.annotated))
+    }
+
+
+def _all_classes_early(train: list[Case], data: DataSet, survey: Survey) -> list[Case]:
+    """After the images named `first` come those that show a class which none before them does."""
+    taught, early = {IGNORED}, set()
+    for case in train:
+        classes = survey.counts[case.image].keys()
+        if case.image.name in data.first or classes - taught:
+            early.add(case)
+            taught |= classes
+    return sorted(train, key=lambda case: case not in early)
 
 
 def _test_cases(data: DataSet, root: Path, options: DataOptions, problems: list[str]) -> list[Case]:

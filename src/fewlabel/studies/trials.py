@@ -7,7 +7,6 @@ import torch
 
 from fewlabel.config import Settings
 from fewlabel.data.cases import largest_of
-from fewlabel.errors import FewlabelError
 from fewlabel.files import write_text
 from fewlabel.io.formats import blaming
 from fewlabel.metrics import METRICS
@@ -16,7 +15,7 @@ from fewlabel.studies.split import Split
 from fewlabel.studies.study import Trial
 from fewlabel.training.run import CHECKPOINT_FILE, RESULT_FILE, read_rounds
 from fewlabel.verbs.train import Order, train_run
-from fewlabel.workers import attempt_all
+from fewlabel.workers import do_all
 
 RECORD_FILE = "trial.json"
 
@@ -75,12 +74,7 @@ def _model(trial: Trial, split: Split, folder: Path, device: torch.device) -> Mo
 
 
 def _test(model: Model, split: Split) -> float:
-    metric, truth, outcomes = METRICS[model.card.task], split.survey.truth, []
+    metric, truth, cases = METRICS[model.card.task], split.survey.truth, split.test
     assert truth
-    for case, image in attempt_all(
-        lambda case: model.read(case.image, case.header), split.test, largest=largest_of(split.test)
-    ):
-        if isinstance(image, FewlabelError):
-            raise image
-        outcomes.append(metric.outcome(model.infer(image), truth.labels(case)))
-    return metric.score(outcomes)
+    images = do_all(lambda c: model.read(c.image, c.header), cases, largest=largest_of(cases))
+    return metric.score([metric.outcome(model.infer(one), truth.labels(c)) for c, one in images])
