@@ -45,9 +45,10 @@ def test_a_non_finite_loss_changes_nothing(precision, poisoned, name):
     assert not torch.equal(learner.pair.teacher.head.weight, before["teacher.head.weight"])
 
 
-def test_extreme_views_can_be_kept_out_of_the_running_statistics():
+@pytest.mark.parametrize("method", ["extreme", "unimatch"])
+def test_extreme_views_can_be_kept_out_of_the_running_statistics(method):
     def statistics(unlabeled, own):
-        learner = make_learner(consistency={"own_statistics": own})
+        learner = make_learner(method=method, consistency={"own_statistics": own})
         learner.step(make_batch(0), unlabeled)
         return next(learner.pair.student.buffers())
 

@@ -58,10 +58,19 @@ class Method(nn.Module):
         return Batch(images, draw.target(batch.inside), target)
 
     def study(self, batches: list[Tensor]) -> Sequence[Tensor]:
+        """The student's outputs on the labelled images, and then on each lesson's views."""
+        labeled, *views = batches
+        if not views:
+            return [self.pair.study(labeled)]
         if self.config.consistency.own_statistics:
-            return [self.pair.study(one, own_statistics=n > 0) for n, one in enumerate(batches)]
+            return [self.pair.study(labeled), *self.study_views(views, own_statistics=True)]
         # In one batch, BatchNorm treats all images alike, as the teacher will.
-        return self.pair.study(torch.cat(batches)).split([len(one) for one in batches])
+        return self.study_views(batches, own_statistics=False)
+
+    def study_views(self, batches: list[Tensor], *, own_statistics: bool) -> Sequence[Tensor]:
+        """One pass over batches that end with the lessons' views."""
+        outputs = self.pair.study(torch.cat(batches), own_statistics=own_statistics)
+        return outputs.split([len(one) for one in batches])
 
     def belief(self, images: Tensor, inside: Tensor, temperature: float = 1.0) -> Tensor:
         """The teacher's prediction, as a target."""

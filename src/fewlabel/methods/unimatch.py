@@ -27,14 +27,12 @@ class UniMatch(FixMatch):
 
         return [Lesson(torch.cat([first.views, second.views]), loss)]
 
-    def study(self, batches: list[Tensor]) -> Sequence[Tensor]:
-        if len(batches) == 1:
-            return super().study(batches)
-        pairs = len(batches[1]) // 2
+    def study_views(self, batches: list[Tensor], *, own_statistics: bool) -> Sequence[Tensor]:
+        pairs = len(batches[-1]) // 2
         with self.pair.student.get_submodule("encoder").register_forward_hook(
             lambda _, __, features: [split_channels(maps, pairs) for maps in features]
         ):
-            return self.pair.study(torch.cat(batches)).split([len(one) for one in batches])
+            return super().study_views(batches, own_statistics=own_statistics)
 
 
 def split_channels(maps: Tensor, pairs: int) -> Tensor:

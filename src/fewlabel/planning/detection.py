@@ -69,15 +69,15 @@ def _object_sizes(boxes: NDArray[Any]) -> tuple[float, float]:
 def _plan_patches(draft: Draft, shape: NDArray[Any], largest: float, gpu: bool) -> None:
     step = math.lcm(coarsest_stride(draft.config.network), BOX_STRIDE)
     wanted = np.clip(2 * largest, 96, 256) * (2 if gpu else 1)
-    patch = step * np.maximum(np.round(np.minimum(shape, wanted) / step), 2)
+    patch, whole = learning.fit_patch(shape, wanted, step)
     count = 16 if gpu else 4
     draft.choose(
         "patches hold the largest object with room to spare, and half are placed on one",
         sampling={
-            "patch": patch.astype(int).tolist(),
+            "patch": patch,
             "labeled": count,
             "unlabeled": count,
-            "margin": 1.0 if (patch >= shape - step).all() else 1.3,
+            "margin": 1.0 if whole else 1.3,
             "foreground": 0.5,
         },
     )

@@ -1,5 +1,10 @@
 """The choices of the default recipe that every task makes in the same way."""
 
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
 from fewlabel.networks.encoders import is_transformer
 from fewlabel.planning.plan import Draft
 
@@ -47,6 +52,12 @@ def plan_depth(draft: Draft, halvings: int, reason: str) -> None:
             "a full rate would undo the pretraining, and depthwise filters are slow to learn",
             optimizer={"encoder_rate": rate, "freeze_depthwise": True},
         )
+
+
+def fit_patch(shape: NDArray[Any], largest: float, stride: int) -> tuple[list[int], bool]:
+    """A patch that the network can take, and whether it all but covers an image of this shape."""
+    patch = stride * np.maximum(np.round(np.minimum(shape, largest) / stride), 2)
+    return patch.astype(int).tolist(), bool((patch >= shape - stride).all())
 
 
 def _is_pretrained(draft: Draft) -> bool:

@@ -93,18 +93,16 @@ def _plan_3d_network(draft: Draft, scene: Scene, gpu: bool) -> None:
 
 def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> None:
     config, flat = draft.config, len(scene.shape) == 2
-    step = coarsest_stride(config.network)
     if flat:
         largest = np.clip(4 * scene.thickest, 96, 160) * (2 if gpu else 1)
     else:
         largest = 128 if gpu else 48 if scene.shape.max() <= 64 else 64
-    patch = step * np.maximum(np.round(np.minimum(scene.shape, largest) / step), 2)
-    whole = bool((patch >= scene.shape - step).all())
+    patch, whole = learning.fit_patch(scene.shape, largest, coarsest_stride(config.network))
     _plan_batch(draft, whole=whole, shifted=profile.shifted, gpu=gpu)
     draft.choose(
         "images are seen whole" if whole else "patches give the structures enough context",
         sampling={
-            "patch": patch.astype(int).tolist(),
+            "patch": patch,
             "margin": 1.0 if whole else 1.3,
         },
         loss={"per_image": whole and flat and not profile.survey.empty and not profile.by_slices},

@@ -1,10 +1,7 @@
 """Scoring a folder of predicted masks against a folder of true ones."""
 
-from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
-from typing import Any
 
 from fewlabel.data import discovery
 from fewlabel.data.cases import Case, largest_of
@@ -21,73 +18,10 @@ from fewlabel.io.legends import CLASSES_FILE, find_legend, read_classes
 from fewlabel.io.masks import Mask, MaskFile
 from fewlabel.io.outputs import OVERLAY_FOLDER, PROBABILITY_FOLDER
 from fewlabel.limits import IGNORED
-from fewlabel.metrics.masks import case_dice, overlaps, surface_scores
+from fewlabel.metrics.masks import overlaps, surface_scores
 from fewlabel.options import MaskOptions
-from fewlabel.reports.text import table
+from fewlabel.verbs.evaluators.mask_scores import MaskEvaluation, Score
 from fewlabel.workers import attempt_all
-
-METRICS = ("dice", "iou", "precision", "recall", "hd95", "surface_dice")
-
-
-@dataclass(frozen=True)
-class Score:
-    """One class in one case. `unit` is that of `hd95`: mm where the files state it, else px."""
-
-    case: str
-    label: str
-    dice: float
-    iou: float
-    precision: float
-    recall: float
-    hd95: float
-    surface_dice: float
-    unit: str
-
-
-@dataclass(frozen=True)
-class MaskEvaluation:
-    """A class that is absent from both masks of a case has no score there."""
-
-    cases: list[str]
-    scores: list[Score]
-    unscored: int = 0
-
-    @property
-    def dice(self) -> float:
-        return self.mean("dice")
-
-    def mean(self, metric: str) -> float:
-        """Over each case's classes, then over the cases. Two empty masks agree perfectly."""
-        by_case = defaultdict(list)
-        for score in self.scores:
-            by_case[score.case].append(getattr(score, metric))
-        if metric == "hd95":
-            return fmean(fmean(by_case[case] or [0]) for case in self.cases)
-        return fmean(case_dice(by_case[case]) for case in self.cases)
-
-    def by_class(self) -> dict[str, dict[str, float]]:
-        groups = defaultdict(list)
-        for score in self.scores:
-            groups[score.label].append(score)
-        return {
-            label: {metric: fmean(getattr(s, metric) for s in scores) for metric in METRICS}
-            for label, scores in groups.items()
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        means = {metric: self.mean(metric) for metric in METRICS}
-        return means | {"cases": len(self.cases), "classes": self.by_class(), "scores": self.rows()}
-
-    def rows(self) -> list[dict[str, Any]]:
-        return [asdict(score) for score in self.scores]
-
-    def describe(self) -> str:
-        units = " or ".join(sorted({score.unit for score in self.scores})) or "px"
-        titles = "Dice", "IoU", "Precision", "Recall", f"HD95 ({units})", "Surface Dice"
-        rows = [(s.case, s.label, *(getattr(s, metric) for metric in METRICS)) for s in self.scores]
-        if len(by_class := self.by_class()) > 1:
-            rows += [("mean", label, *means.values()) for label, means in by_class.items()]
-        return table([("Case", "Class", *titles), *rows, ("mean", "all", *map(self.mean, METRICS))])
 
 
 def evaluate_masks(
