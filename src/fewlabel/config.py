@@ -146,6 +146,7 @@ class ConsistencySettings(Settings):
     one_piece: bool = False
     own_statistics: bool = False
     retreat: bool = False
+    screen: Share = 0.0
 
     @model_validator(mode="after")
     def _on_something(self) -> Self:
@@ -166,7 +167,7 @@ class OptimizerSettings(Settings):
     freeze_depthwise: bool = False
     weight_decay: NonNegativeFloat = 0.0
     warmup: Share = 0.0
-    schedule: Literal["constant", "cosine"] = "constant"
+    schedule: Literal["constant", "cosine", "trapezoid"] = "constant"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     compile: bool = False
     cuda_graph: bool = False

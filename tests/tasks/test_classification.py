@@ -227,6 +227,7 @@ def test_what_makes_no_sense_is_refused_by_name(trained, run, tmp_path):
         ({"method": "dong"}, "'dong' makes no sense for classification"),
         ({"preset": "paper"}, "no recipe for classification"),
         ({"start_from": run}, "a model for segmentation"),
+        ({"config": {"consistency": {"screen": 0.7}}}, "screen: it is for segmentation only"),
         ({"masks": folder}, "Give one of"),
     ]:
         with pytest.raises(fewlabel.FewlabelError, match=cause):

@@ -80,7 +80,7 @@ def test_a_shift_is_described(tmp_path):
         (1, 200, {"weights": "none"}, "plain", "muon"),
     ],
 )
-def test_only_few_instances_need_a_download(
+def test_only_a_few_wide_structures_need_a_download(
     tmp_path, stripes, thickness, given, encoder, optimizer
 ):
     mask = np.zeros((480, 640), np.uint8)
@@ -91,6 +91,16 @@ def test_only_few_instances_need_a_download(
     config = plan(tmp_path, network=given).config
     assert (config.network.encoder, config.optimizer.name) == (encoder, optimizer)
     assert (config.network.weights == "none") == (encoder == "plain")
+
+
+def test_a_tiny_lesion_gets_a_new_network_and_keeps_its_hue(tmp_path):
+    mask = np.zeros((480, 640), np.uint8)
+    mask[100:108, 200:208] = 255
+    save(tmp_path / "images/a.png", photo(shape=(480, 640, 3)))
+    save(tmp_path / "masks/a.png", mask)
+    config = plan(tmp_path).config
+    assert (config.network.encoder, config.optimizer.schedule) == ("plain", "trapezoid")
+    assert 0 < config.mild.hue < 0.02
 
 
 def test_the_teacher_keeps_one_piece_only_if_enough_masks_all_do(tmp_path):

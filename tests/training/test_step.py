@@ -8,6 +8,7 @@ from steps import make_batch, make_learner
 from fewlabel.config import (
     ConsistencySettings,
     LossSettings,
+    OptimizerSettings,
     TeacherSettings,
 )
 from fewlabel.tasks.losses import one_hot, soft_dice_loss
@@ -15,6 +16,7 @@ from fewlabel.tasks.pieces import main_piece
 from fewlabel.tasks.segmentation import Segmentation
 from fewlabel.training import schedules
 from fewlabel.training.optimizers import Muon
+from fewlabel.training.schedules import learning_rate
 
 
 def test_the_teacher_gets_no_gradient_and_follows_with_its_buffers():
@@ -132,3 +134,9 @@ def test_the_main_piece_of_each_class_stays_whole_and_the_weights_are_kept():
     found = main_piece(one_hot(labels, 3))
     labels[0, 70:80, 10:20] = 0
     assert torch.equal(found, one_hot(labels, 3))
+
+
+def test_the_trapezoid_rises_holds_and_falls():
+    settings = OptimizerSettings(rate=2, warmup=0.1, schedule="trapezoid")
+    rates = [learning_rate(settings, progress) for progress in (0.05, 0.1, 0.4, 0.7, 1)]
+    assert rates == pytest.approx([1, 2, 2, 1, 0])

@@ -59,6 +59,7 @@ class Item:
     image: Stored
     shape: tuple[int, ...]
     labels: Labels | None = None
+    digest: str = ""
 
 
 def store(path: Path, array: NDArray[Any], *, packed: bool = False) -> Stored:

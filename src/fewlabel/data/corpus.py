@@ -1,11 +1,10 @@
-"""The second pass over the data: decode each image, cache it, and split the cases."""
+"""The second pass over the data: decode each image once, and cache it."""
 
 import hashlib
 import math
 import time
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +15,13 @@ from fewlabel.console import printable, progress_bar
 from fewlabel.data.cache import Item, store
 from fewlabel.data.cases import Case, Note, Role, largest_of
 from fewlabel.data.preparation import Orientation, check_fits, planes_of, prepare
-from fewlabel.data.splits import Patients, find_groups, hold_out
+from fewlabel.data.roles import assign_roles
+from fewlabel.data.splits import Patients, find_groups
 from fewlabel.data.survey import Survey
 from fewlabel.data.truths.base import Truth
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Raster, read_raster
 from fewlabel.io.formats import blaming
-from fewlabel.limits import IGNORED
 from fewlabel.options import DataOptions
 from fewlabel.workers import attempt_all
 
@@ -74,7 +73,7 @@ def load_corpus(
     decoded = _decode_all(survey, settings, cache, deadline)
     _drop_flat(survey, decoded)
     corpus = Corpus(groups=_group(decoded, who), digests={c: d.digest for c, d in decoded.items()})
-    for case, role in _split(survey, corpus.groups, who, options, trained_on).items():
+    for case, role in assign_roles(survey, corpus.groups, who, options, trained_on).items():
         corpus.cases[role].append(case)
         if item := decoded[case].item:
             corpus.items[role].append(item)
@@ -104,9 +103,8 @@ def _decode_all(
             check_fits(case.header, settings)
         if cache is None or survey.problems:
             return facts
-        return facts._replace(
-            item=_cache(case, raster, survey.truth, settings, cache / str(number))
-        )
+        item = _cache(case, raster, survey.truth, settings, cache / str(number))
+        return facts._replace(item=replace(item, digest=facts.digest))
 
     # A shuffled order keeps the pool varied if there is no time to read all of it.
     order = np.random.default_rng(0).permutation(len(survey.cases))
@@ -175,48 +173,3 @@ def _drop_flat(survey: Survey, decoded: dict[Case, Decoded]) -> None:
 def _group(decoded: dict[Case, Decoded], who: dict[Case, str | None]) -> dict[Case, int]:
     links = [[one.digest, *([f"patient {who[c]}"] if who[c] else [])] for c, one in decoded.items()]
     return dict(zip(decoded, find_groups(links), strict=True))
-
-
-def _split(
-    survey: Survey,
-    group: dict[Case, int],
-    who: dict[Case, str | None],
-    options: DataOptions,
-    trained_on: Collection[str],
-) -> dict[Case, Role]:
-    cases = list(group)
-    held = {group[case] for case in cases if case.role == "val"}
-    if not (given := bool(held)):
-        keys: dict[int, list[str]] = defaultdict(list)
-        for case in (case for case in cases if case.annotations):
-            keys[group[case]].append(who[case] or case.image.name)
-        held = hold_out({n: min(names) for n, names in keys.items()}, options.val_fraction)
-        held -= {group[case] for case in cases if case.image.name in trained_on}
-        held -= _last_teachers(survey, group, held)
-    roles: dict[Case, Role] = {}
-    for case in cases:
-        if group[case] not in held:
-            roles[case] = case.role
-        elif case.role == "val" or (case.annotations and not given):
-            roles[case] = "val"
-    if dropped := [case for case in cases if case not in roles]:
-        text = (
-            f"{len(dropped)} images are left out of training because validation has the same "
-            "patient or pixels."
-        )
-        survey.notes.append(Note(text, str(dropped[0].image)))
-    return roles
-
-
-def _last_teachers(survey: Survey, group: dict[Case, int], held: set[int]) -> set[int]:
-    """Groups that must stay in training, since no other would show one of their classes."""
-    counts = [
-        (group[case], survey.counts.get(case.image, ())) for case in group if case.annotations
-    ]
-    taught = {label for number, labels in counts if number not in held for label in labels}
-    needed = set()
-    for number, labels in counts:
-        if new := set(labels) - taught - {IGNORED}:
-            needed.add(number)
-            taught |= new
-    return needed

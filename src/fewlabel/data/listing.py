@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from fewlabel.data import discovery
-from fewlabel.data.pairing import LAYOUTS, Layout, Pairing, images_in, without_masks
+from fewlabel.data.pairing import Layout, Pairing, images_in, layouts_of, without_masks
 from fewlabel.errors import FewlabelError
 from fewlabel.io import Source
 from fewlabel.io.boxes import BoxList, read_boxes
@@ -78,7 +78,8 @@ def _pair(
 ) -> Pairing:
     """A file that lists many images may list others too, such as those of a test set."""
     sources = images_in(images, without)
-    pairing = min((match(sources, entries, one) for one in LAYOUTS), key=lambda p: len(p.orphans))
+    pairings = [match(sources, entries, layout) for layout in layouts_of(sources)]
+    pairing = min(pairings, key=lambda one: len(one.orphans))
     if not sources:
         pairing.problems = [f"There are no images in {images}."]
     elif not entries:

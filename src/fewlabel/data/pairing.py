@@ -12,7 +12,6 @@ from fewlabel.io.masks import MaskSource
 from fewlabel.options import MaskOptions
 
 Layout = Callable[[Iterable[Source]], list[Source]]
-LAYOUTS: tuple[Layout, ...] = (list, discovery.join_channels, discovery.split_series)
 _NO_SUFFIX = "none"
 _RENAME = "Give each mask its image's name, with any suffix"
 
@@ -56,9 +55,7 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
         if not masks:
             problem = f"No mask has {options.mask_suffix!r} in its name."
             return Pairing(list(images), list, problems=[problem])
-    grouped = {layout: layout(images) for layout in LAYOUTS}
-    distinct = [one for one in LAYOUTS if one is list or len(grouped[one]) != len(images)]
-    pairing = min((_match(grouped[one], masks, one) for one in distinct), key=_misfit)
+    pairing = min((_match(one(images), masks, one) for one in layouts_of(images)), key=_misfit)
     if not options.skip_orphan_masks:
         remedy = "Add the image, or pass --skip-orphan-masks" if pairing.annotations else _RENAME
         pairing.problems += [
@@ -67,6 +64,12 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
     if not options.merge_masks:
         pairing.problems += _several_masks(pairing)
     return pairing
+
+
+def layouts_of(sources: Sequence[Source]) -> list[Layout]:
+    """The ways in which these files can be grouped into images."""
+    others: list[Layout] = [discovery.join_channels, discovery.split_series]
+    return [list, *(layout for layout in others if len(layout(sources)) != len(sources))]
 
 
 def _with_suffix(

@@ -1,9 +1,9 @@
 """Cutting random patches from cached cases."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -39,6 +39,11 @@ class Sampler:
             for part in zip(*patches, strict=True)
         )
         return Batch(to_unit_range(images), inside.float(), labels)
+
+    def without(self, digests: Collection[str]) -> Self:
+        """Pools that are left empty are dropped."""
+        pools = [[item for item in pool if item.digest not in digests] for pool in self.pools]
+        return replace(self, pools=[pool for pool in pools if pool])
 
     def _cut(self, item: Item, rng: np.random.Generator) -> tuple[NDArray[Any], ...]:
         shape = item.image.shape[1:]

@@ -8,7 +8,7 @@ SCAN_OPERATIONS = ("equalize", "gamma", "bias", "blur", "contrast", "brightness"
 GENTLE_OPERATIONS = (*SCAN_OPERATIONS, "autocontrast", "color")
 
 
-def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
+def plan(draft: Draft, profile: Profile, *, fine: bool, lines: bool = False) -> None:
     _plan_geometry(draft)
     if draft.config.input.network_dimensions == 2:
         draft.choose(
@@ -20,19 +20,8 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
             "harsher changes of intensity make the teacher's structures swell",
             extreme={"intensity_count": 1},
         )
+    _plan_colors(draft, profile, lines)
     settings = draft.config.input
-    tint = {"hue": 0.0, "saturation": 0.0, "shuffle_channels": False}
-    if settings.color:
-        if profile.shifted:
-            reason, hue, lighting = "the target's camera may differ in any way", 0.1, 0.5
-        else:
-            reason, hue, lighting = "a few labels show few of the possible colours", 0.06, 0.35
-        draft.choose(reason, mild=tint | {"hue": hue, "saturation": 0.4, "lighting": lighting})
-    else:
-        draft.choose(
-            "CT values have a fixed meaning" if settings.windows else "contrast varies by scanner",
-            mild=tint | {"lighting": 0.1 if settings.windows else 0.25},
-        )
     if settings.dimensions == 3 or not settings.color:
         draft.choose("Te imitates a scanner's faults", extreme={"intensity": SCAN_OPERATIONS})
     elif not profile.shifted or len(profile.survey.sizes) > 2:
@@ -45,6 +34,22 @@ def plan(draft: Draft, profile: Profile, *, fine: bool) -> None:
             "wide structures survive harsher changes of the labelled images",
             mild={"intensity": GENTLE_OPERATIONS},
         )
+
+
+def _plan_colors(draft: Draft, profile: Profile, lines: bool) -> None:
+    settings = draft.config.input
+    if settings.windows:
+        reason, amounts = "CT values have a fixed meaning", (0.0, 0.0, 0.1)
+    elif not settings.color:
+        reason, amounts = "contrast varies by scanner", (0.0, 0.0, 0.25)
+    elif profile.shifted:
+        reason, amounts = "the target's camera may differ in any way", (0.1, 0.4, 0.5)
+    elif lines:
+        reason, amounts = "a change of hue would hide thin, faint structures", (0.015, 0.12, 0.35)
+    else:
+        reason, amounts = "a few labels show few of the possible colours", (0.06, 0.4, 0.35)
+    changes = dict(zip(("hue", "saturation", "lighting"), amounts, strict=True))
+    draft.choose(reason, mild=changes | {"shuffle_channels": False})
 
 
 def _plan_geometry(draft: Draft) -> None:

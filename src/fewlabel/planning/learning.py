@@ -14,7 +14,7 @@ READY_STEP = 300
 
 
 def plan_encoder(draft: Draft, instances: float, *, fine: bool = False) -> None:
-    """For 2D images that each show so many `instances`. `fine` ones need a fine first stride."""
+    """For 2D images that each show so many `instances`. `fine` ones are only a few pixels wide."""
     network = draft.config.network
     if network.encoder != "plain":
         draft.choose("the named encoder starts from its pretraining", network={"weights": "hub"})
@@ -22,14 +22,16 @@ def plan_encoder(draft: Draft, instances: float, *, fine: bool = False) -> None:
         draft.choose(
             "without pretraining, a plain network learns fastest", network={"encoder": "plain"}
         )
-    elif instances >= MANY_INSTANCES and network.weights == "none":
+    elif (fine or instances >= MANY_INSTANCES) and network.weights == "none":
         draft.choose(
-            "each image has many instances, which a small new network learns soonest",
+            f"a small new network learns {'fine' if fine else 'so many'} structures soonest",
             network={"encoder": "plain"},
         )
     else:
         draft.choose(
-            "so few instances need pretrained features",
+            "a few wide structures need pretrained features"
+            if network.weights == "none"
+            else "this encoder suits the weights",
             network={
                 "encoder": "resnet18.a1_in1k" if fine else "convnext_atto.d2_in1k",
                 "weights": "hub",
@@ -65,21 +67,26 @@ def _is_pretrained(draft: Draft) -> bool:
     return network.encoder != "plain" and bool(network.weights != "none" or draft.config.start_from)
 
 
-def plan_learning(draft: Draft) -> None:
+def _plan_optimizer(draft: Draft) -> None:
+    decay, schedule = 0.01, "cosine"
     if not _is_pretrained(draft):
         reason, name, rate = "Muon trains a new network in far fewer steps than AdamW", "muon", 6e-3
+        if draft.config.input.network_dimensions == 2:  # Volumes gained nothing from this.
+            rate, decay, schedule = 0.012, 0.08, "trapezoid"
     elif draft.config.network.encoder.startswith("resnet"):
         reason, name, rate = "Muon at a low rate suits a pretrained ResNet", "muon", 1.5e-3
     else:
-        reason, name, rate = (
-            "AdamW is cheaper than Muon for this encoder's large matrices",
-            "adamw",
-            3e-3,
-        )
-    draft.choose(reason, optimizer={"name": name, "rate": rate})
+        reason, name, rate = "AdamW is cheaper than Muon for large matrices", "adamw", 3e-3
     draft.choose(
-        "a cosine that ends with the budget",
-        optimizer={"weight_decay": 0.01, "warmup": 0.03, "schedule": "cosine"},
+        reason, optimizer={"name": name, "rate": rate, "weight_decay": decay, "schedule": schedule}
+    )
+
+
+def plan_learning(draft: Draft) -> None:
+    _plan_optimizer(draft)
+    draft.choose(
+        "the schedules end with the budget",
+        optimizer={"warmup": 0.03},
         validation={"rounds": 12, "tolerance": 0.02},
     )
     steps = draft.config.budget.steps

@@ -72,8 +72,12 @@ def _check(config: Config, device: torch.device) -> None:
     for key in ("spacing", "size"):
         if len(getattr(config.input, key)) not in (0, config.input.dimensions):
             raise FewlabelError(f"Setting input.{key}: give {config.input.dimensions} values.")
-    if config.input.by_slices and config.task != "segmentation":
-        raise FewlabelError("Setting input.by_slices: it is for segmentation only.")
+    for key, used in (
+        ("input.by_slices", config.input.by_slices),
+        ("consistency.screen", config.consistency.screen),
+    ):
+        if used and config.task != "segmentation":
+            raise FewlabelError(f"Setting {key}: it is for segmentation only.")
     if config.consistency.one_piece and (config.task, dimensions) != ("segmentation", 2):
         raise FewlabelError("Setting consistency.one_piece: it is for 2D segmentation only.")
     if config.extreme.as_augmentation and config.task == "detection":

@@ -44,10 +44,11 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     scene = _scene(draft, profile)
     (_plan_2d_network if flat else _plan_3d_network)(draft, scene, gpu)
     _plan_patches(draft, profile, scene, gpu)
-    augmentation.plan(draft, profile, fine=scene.thinnest < FINE)
+    augmentation.plan(draft, profile, fine=scene.thinnest < FINE, lines=scene.has_lines)
     draft.choose("Dice plus cross-entropy", loss={"cross_entropy": 1.0})
     learning.plan_learning(draft)
     _plan_sharpening(draft, profile, scene)
+    _plan_screening(draft, profile, scene)
     _plan_inference(draft, scene, gpu)
 
 
@@ -147,6 +148,16 @@ def _plan_sharpening(draft: Draft, profile: Profile, scene: Scene) -> None:
         draft.choose(
             "every sampled mask has one piece of each class, so the teacher's get only one too",
             consistency={"one_piece": True},
+        )
+
+
+def _plan_screening(draft: Draft, profile: Profile, scene: Scene) -> None:
+    """Only where a few patches of any related image are bound to show a structure."""
+    everywhere = draft.config.sampling.margin == 1 or scene.instances >= learning.MANY_INSTANCES
+    if everywhere and not profile.survey.empty and not profile.by_slices:
+        draft.choose(
+            "every labelled image shows a structure, so images that seem not to are set aside",
+            consistency={"screen": 0.7},
         )
 
 

@@ -57,6 +57,11 @@ class Verdict:
             )
         if result.too_short:
             lines.append("The budget was too short to begin on the unlabelled images.")
+        if result.set_aside:
+            lines.append(
+                f"{result.set_aside} unlabelled images were set aside, since the model found "
+                "nothing familiar in them. If it is meant for such images, give them as --target."
+            )
         if result.retreated:
             lines.append("A class began to drain away, so the run went on with the labels alone.")
         if result.collapsed and result.shipped_step != result.steps:

@@ -98,8 +98,13 @@ class Loop:
         facts = {"step": self.step, "progress": clock.progress, "seconds": round(clock.spent, 2)}
         facts |= losses | {"lambda": float(self.learner.weight)}
         self.on_round(self.reviewer.review(facts, clock))
+        self._share_strangers()
         lines = [json.dumps(one) + "\n" for one in self.reviewer.rounds]
         write_text(self.folder / METRICS_FILE, "".join(lines))
+
+    def _share_strangers(self) -> None:
+        if self.reviewer.strangers:
+            self.stepper.set_aside(self.stepper.ranks.share(frozenset(self.reviewer.strangers)))
 
     def _remark(self) -> str:
         last = self.reviewer.rounds[-1]["val_score"] if self.reviewer.rounds else None
@@ -121,6 +126,7 @@ class Loop:
         if not state:
             return Clock(budget, started)
         self.reviewer.load_state_dict(state["reviewer"])
+        self._share_strangers()
         self.step = state["step"]
         say(f"Resuming at step {self.step}, {state['progress']:.0%} of the way.")
         return Clock(budget, started, progress=state["progress"], spent=state["spent"])

@@ -11,8 +11,9 @@ class Result(Settings):
     `patients` gives cases of one patient the same number, which means nothing outside this file.
 
     `collapsed` says that the last teacher had lost a class, `retreated` that
-    consistency was given up on the way, and `too_short` that it never began. `control` is
-    `outcomes` for the run on the labels alone, if there was one.
+    consistency was given up on the way, and `too_short` that it never began. `set_aside` counts
+    the unlabelled images that were taken for another subject's. `control` is `outcomes` for the
+    run on the labels alone, if there was one.
     """
 
     steps: int
@@ -21,6 +22,7 @@ class Result(Settings):
     collapsed: bool
     retreated: bool = False
     too_short: bool = False
+    set_aside: int = 0
     warnings: list[str]
     cases: list[str]
     numbers: list[int]

@@ -19,11 +19,13 @@ from fewlabel.metrics import METRICS, Metric, Outcome
 from fewlabel.training import health
 from fewlabel.training.clock import Clock
 from fewlabel.training.health import Round
+from fewlabel.training.screening import find_strangers
 
 MOST_WATCHED = 32
 PROBE_BATCHES = 4
 # Shares of a time budget: for all rounds together, and for the last scoring of every case.
 WATCHING_SHARE, FINAL_SHARE = 0.03, 0.15
+SCREENING_SHARE = 0.05
 
 
 def score_items(
@@ -51,27 +53,34 @@ class Reviewer:
 
     def __init__(self, method: Method, corpus: Corpus, names: list[str]) -> None:
         self.pair, self.task, self.config = method.pair, method.task, method.config
+        self.method = method
         self.names, config, device = names, self.config, next(method.parameters()).device
         self.metric = METRICS[config.task]
         self.predictor = PREDICTORS[config.task](
             self.pair.teacher, config.inference, pick_precision(device)
         )
-        self.val = corpus.items["val"]
-        items, patch, rng = corpus.items, config.sampling.patch, np.random.default_rng(0)
-        pool = items["target"] or items["unlabeled"] or items["labeled"]
-        self.labeled, self.pool = [
-            [sampler.batch(rng, device) for _ in range(PROBE_BATCHES)]
-            for sampler in (
-                Sampler(
-                    strata(items["labeled"]), patch, config.sampling.labeled, True, foreground=1
-                ),
-                Sampler([pool], patch, config.sampling.labeled, False),
-            )
-        ]
+        self.items, self.val = corpus.items, corpus.items["val"]
+        self.strangers: list[str] | None = None  # Digests, once the pool has been screened.
+        self._cut_probes()
         self.rounds: list[Round] = []
         self.best: int | None = None
         self.best_weights: dict[str, Tensor] = {}
         self.watched = 0
+
+    def _cut_probes(self) -> None:
+        items, sampling, rng = self.items, self.config.sampling, np.random.default_rng(0)
+        strangers, device = set(self.strangers or ()), next(self.method.parameters()).device
+        kept = [item for item in items["unlabeled"] if item.digest not in strangers]
+        pool = items["target"] or kept or items["labeled"]
+        self.labeled, self.pool = [
+            [sampler.batch(rng, device) for _ in range(PROBE_BATCHES)]
+            for sampler in (
+                Sampler(
+                    strata(items["labeled"]), sampling.patch, sampling.labeled, True, foreground=1
+                ),
+                Sampler([pool], sampling.patch, sampling.labeled, False),
+            )
+        ]
 
     @property
     def retreated(self) -> bool:
@@ -80,9 +89,13 @@ class Reviewer:
         return self.config.consistency.retreat and drained
 
     def review(self, facts: Round, clock: Clock) -> Round:
+        if self.strangers is None and facts["lambda"] and self.config.consistency.screen:
+            self._screen(clock)
         began = time.monotonic()
         now = facts | health.measure(self.pair, self.task, self.labeled, self.pool, len(self.names))
-        now["drained"] = health.drained(now, self.rounds, self.task.fewest_marks)
+        now["set_aside"] = len(self.strangers or ())
+        same_probes = [one for one in self.rounds if one["set_aside"] == now["set_aside"]]
+        now["drained"] = health.drained(now, same_probes, self.task.fewest_marks)
         now["warnings"] = health.warnings_of(now, self.names)
         probed = time.monotonic()
         now["val_score"] = self._validate(clock) if self.val else None
@@ -99,6 +112,16 @@ class Reviewer:
                 k: v.to("cpu", copy=True) for k, v in self.pair.teacher.state_dict().items()
             }
         return now
+
+    def _screen(self, clock: Clock) -> None:
+        """Once, in the first round of consistency: by then the teacher knows the labels."""
+        deadline = time.monotonic() + SCREENING_SHARE * clock.seconds
+        labeled, pool = self.items["labeled"], self.items["unlabeled"]
+        found = find_strangers(self.method, labeled, pool, deadline)
+        # A copy of a target image shares its digest, and must not take it along.
+        needed = {item.digest for item in self.items["target"] + labeled}
+        self.strangers = [item.digest for item in found if item.digest not in needed]
+        self._cut_probes()
 
     def _validate(self, clock: Clock) -> float:
         """The first round settles how many cases every round can afford."""
@@ -134,7 +157,9 @@ class Reviewer:
         return best
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("rounds", "best", "best_weights", "watched")}
+        names = "rounds", "best", "best_weights", "watched", "strangers"
+        return {name: getattr(self, name) for name in names}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state[name] for name in self.state_dict()})
+        self._cut_probes()

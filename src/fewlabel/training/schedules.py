@@ -4,6 +4,8 @@ import math
 
 from fewlabel.config import ConsistencySettings, OptimizerSettings, TeacherSettings
 
+DECAY_SHARE = 0.6  # The end of a run over which the trapezoid falls.
+
 
 def consistency_weight(settings: ConsistencySettings, step: int, progress: float) -> float:
     """The paper's lambda: nothing, then a Gaussian ramp."""
@@ -24,6 +26,8 @@ def learning_rate(settings: OptimizerSettings, progress: float) -> float:
         rate *= max(progress / settings.warmup, 0.01)
     if settings.schedule == "cosine":
         rate *= (1 + math.cos(math.pi * progress)) / 2
+    elif settings.schedule == "trapezoid":
+        rate *= min((1 - progress) / DECAY_SHARE, 1)
     return rate
 
 

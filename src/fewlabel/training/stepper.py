@@ -45,6 +45,7 @@ class Stepper:
     def __init__(self, job: Job, network: Network, device: torch.device, ranks: Ranks) -> None:
         keep_freed_memory()
         self.job, self.device, self.ranks = job, device, ranks
+        self.unlabeled = job.unlabeled
         seed_device(torch.device("cpu"), job.config.seed)
         task = TASKS[job.card.task](len(job.card.labels.classes), job.config.loss)
         self.learner = Learner(network, task, job.config, device)
@@ -56,13 +57,17 @@ class Stepper:
                 ranks.share(job)
             self.learner.distribute()
 
+    def set_aside(self, digests: frozenset[str]) -> None:
+        self.unlabeled = self.job.unlabeled.without(digests)
+
     def step(self, moment: Moment) -> dict[str, Tensor]:
         # Each step has its own seed, so a resumed run needs no generator state to repeat itself.
         rng = np.random.default_rng([self.job.config.seed, moment.step, self.ranks.own])
         seed_device(self.device, int(rng.integers(2**63)))
         samplers = [self.job.labeled]
-        if self.learner.schedule(moment.step, moment.progress, retreated=moment.retreated):
-            samplers.append(self.job.unlabeled)
+        retreated = moment.retreated or not self.unlabeled.pools
+        if self.learner.schedule(moment.step, moment.progress, retreated=retreated):
+            samplers.append(self.unlabeled)
         return self.learner.step(*[sampler.batch(rng, self.device) for sampler in samplers])
 
 
@@ -75,6 +80,9 @@ def follow(ranks: Ranks, device: torch.device) -> BaseException | None:
             if not Path(message.labeled.pools[0][0].image.path).exists():
                 raise FewlabelError("--out must be on a file system that all machines share.")
             stepper = Stepper(message, message.card.create_network(), device, ranks)
-            while isinstance(message := ranks.share(), Moment):
-                stepper.step(message)
+            while isinstance(message := ranks.share(), Moment | frozenset):
+                if isinstance(message, Moment):
+                    stepper.step(message)
+                else:
+                    stepper.set_aside(message)
     return message

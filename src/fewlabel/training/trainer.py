@@ -90,6 +90,7 @@ class Trainer:
             shipped_step=shipped["step"],
             collapsed=bool(reviewer.rounds[-1]["drained"]),
             retreated=reviewer.retreated,
+            set_aside=len(reviewer.strangers or ()),
             too_short=learner.method.uses_unlabeled
             and not any(r["lambda"] for r in reviewer.rounds),
             warnings=shipped["warnings"],
