@@ -29,6 +29,11 @@ TINY = {
     "optimizer": {"rate": 0.01},
     "validation": {"rounds": 2},
 }
+SCREENED = TINY | {
+    "sampling": {"patch": [64, 64], "labeled": 2, "unlabeled": 3},
+    "consistency": {"screen": 0.7, "ramp": [0.6, 0.8], "earliest_step": 0},
+    "validation": {"rounds": 5},
+}
 TINY_3D = TINY | {"input": {}, "sampling": {"patch": [16, 16, 16], "labeled": 2, "unlabeled": 1}}
 
 
@@ -154,3 +159,10 @@ def cli(*arguments):
     done = subprocess.run(command(*arguments), capture_output=True, text=True)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def add_haze(folder):
+    """Six images that have nothing in common with the synthetic shapes."""
+    for seed in range(6):
+        save(folder / f"haze{seed}.png", photo(seed, (96, 96, 3)) // 32 + 60)
+    return folder

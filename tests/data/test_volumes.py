@@ -239,7 +239,7 @@ def test_undrawn_voxels_get_consistency_beside_the_unlabelled_scans(tmp_path, mo
         "_cut",
         lambda s, item, rng: (s.labeled or pool.add(item.name), cut(s, item, rng))[1],
     )
-    fewlabel.train(
-        tmp_path / "images", tmp_path / "masks", tmp_path / "run", steps=12, config=TINY_3D
-    )
+    # Screening would cut patches from every labelled scan too, though not to train on.
+    config = TINY_3D | {"consistency": TINY_3D["consistency"] | {"screen": 0}}
+    fewlabel.train(tmp_path / "images", tmp_path / "masks", tmp_path / "r", steps=12, config=config)
     assert pool == {"s0", "s2"}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 
 import pytest
 import torch
-from fakes import TINY, write_config
+from fakes import SCREENED, TINY, add_haze, write_config
 from steps import make_batch, make_learner
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -26,6 +27,7 @@ seen, step = {}, Learner._step
 def spying(learner, labeled, unlabeled=None):
     seen.setdefault("batch", labeled.images.sum().item())
     losses = step(learner, labeled, unlabeled)
+    seen["unlabeled"] = unlabeled is not None
     seen["steps"] = seen.get("steps", 0) + 1
     seen["teacher"] = sum(p.sum().item() for p in learner.pair.teacher.parameters())
     return losses
@@ -76,6 +78,19 @@ def test_two_ranks_share_one_model_and_one_clock_and_resume(shapes, tmp_path):
     assert first["batch"] != second["batch"] and first["teacher"] == second["teacher"]
     steps = json.loads((run / "result.json").read_text())["steps"]
     assert first["steps"] == second["steps"] == steps - begun and output.count("Model:") == 1
+
+
+def test_every_rank_sets_the_same_images_aside(shapes, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    for path in sorted((data / "images").iterdir())[4:]:
+        path.unlink()
+    add_haze(data / "images")
+    folders = [f"--{name}={data / name}" for name in ("images", "masks")]
+    config = f"--config={write_config(tmp_path / 'tiny.toml', SCREENED)}"
+    with launch(tmp_path, "train", *folders, f"--out={data / 'r'}", "--steps=200", config) as run:
+        output, errors = run.communicate()
+    assert run.returncode == 0 and "6 unlabelled images were set aside" in output, errors
+    assert [one["unlabeled"] for one in notes(tmp_path)] == [False, False]
 
 
 def test_ranks_share_out_a_studys_trials(shapes, tmp_path):

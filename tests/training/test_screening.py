@@ -4,19 +4,13 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from fakes import TINY, photo, save
+from fakes import SCREENED, add_haze
 from steps import interrupted_at
 
 import fewlabel
 from fewlabel.config import parse_config
 from fewlabel.data.sampling import Sampler
 from fewlabel.training import screening
-
-SETTINGS = TINY | {
-    "sampling": {"patch": [64, 64], "labeled": 2, "unlabeled": 3},
-    "consistency": {"screen": 0.7, "ramp": [0.6, 0.8], "earliest_step": 0},
-    "validation": {"rounds": 5},
-}
 
 
 @pytest.mark.parametrize(
@@ -33,7 +27,7 @@ SETTINGS = TINY | {
 def test_strangers_are_set_aside_only_in_numbers(monkeypatch, familiar, strange, deadline, aside):
     looked = []
     monkeypatch.setattr(screening, "_sureness", lambda _, item, __: looked.append(item) or item)
-    method = SimpleNamespace(config=parse_config(SETTINGS))
+    method = SimpleNamespace(config=parse_config(SCREENED))
     found = screening.find_strangers(method, [0.9], [0.8] * familiar + [0.2] * strange, deadline)
     assert len(found) == aside and found.count(0.2) == min(aside, strange)
     assert len(looked) <= 33 or (aside and deadline)
@@ -46,9 +40,7 @@ def test_images_of_another_subject_stay_out_of_training_after_a_resume_too(
     data = shutil.copytree(shapes, tmp_path / "data")
     for path in sorted((data / "images").iterdir())[4:] * (not related):
         path.unlink()
-    for seed in range(6):
-        save(data / f"other/haze{seed}.png", photo(seed, (96, 96, 3)) // 32 + 60)
-    options = {"unlabeled": data / "other", "steps": 250, "config": SETTINGS}
+    options = {"unlabeled": add_haze(data / "other"), "steps": 250, "config": SCREENED}
     with interrupted_at(210):
         fewlabel.train(data / "images", data / "masks", tmp_path / "run", **options)
     drawn, cut = set(), Sampler._cut

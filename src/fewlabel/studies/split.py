@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fewlabel.data.cases import Case, Note, Role, find_cases, largest_of
-from fewlabel.data.corpus import load_corpus
+from fewlabel.data.corpus import Corpus, load_corpus
 from fewlabel.data.survey import Survey, survey_cases
 from fewlabel.errors import DataError, FewlabelError
 from fewlabel.io import Source
@@ -86,14 +86,8 @@ def make_split(study: Study, root: Path, options: DataOptions) -> Split:
     tests = [_test_cases(one, root, options, problems) for one in sets]
     every = [case for cases in found + tests for case in cases]
     survey = survey_cases(every, all_folders[0], options, problems, notes)
-    # With no validation cases, loading only finds which images share a patient or their pixels.
+    corpus = _load_unsplit(survey, options)
     cases = {case.image: case for case in survey.cases}
-    unsplit = [
-        replace(case, role="labeled") if case.role == "val" else case for case in cases.values()
-    ]
-    corpus = load_corpus(replace(survey, cases=unsplit), options, None)
-    if survey.problems:
-        raise DataError(survey.problems)
     groups = {case.image: group for case, group in corpus.groups.items()}
 
     def current(own: list[Case]) -> list[Case]:
@@ -111,6 +105,15 @@ def make_split(study: Study, root: Path, options: DataOptions) -> Split:
     labels = _label_digests(survey)
     digests = {c.image: (pixels, labels.get(c.image, "")) for c, pixels in corpus.digests.items()}
     return Split(survey, parts[0], parts[1] if study.target else None, digests)
+
+
+def _load_unsplit(survey: Survey, options: DataOptions) -> Corpus:
+    """With no validation cases, loading only finds which images share a patient or their pixels."""
+    cases = [replace(c, role="labeled") if c.role == "val" else c for c in survey.cases]
+    corpus = load_corpus(replace(survey, cases=cases), options, None)
+    if survey.problems:
+        raise DataError(survey.problems)
+    return corpus
 
 
 def _label_digests(survey: Survey) -> dict[Source, str]:
