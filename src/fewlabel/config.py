@@ -88,6 +88,7 @@ class NetworkSettings(Settings):
 
 class SamplingSettings(Settings):
     patch: Size = (256, 256)
+    whole: bool = False
     labeled: PositiveInt = 8
     unlabeled: PositiveInt = 8
     foreground: Share = 0.0

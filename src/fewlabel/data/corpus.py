@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +81,9 @@ def load_corpus(
         notes = " ".join(map(str, survey.notes))
         survey.problems.append(f"No labelled image is left to train on. {notes}")
     labeled = [
-        (item.name, corpus.digests[case], item.labels.digest)
+        (item.name, item.digest, item.labels.digest)
         for role in ROLES[:2]
-        for case, item in zip(corpus.cases[role], corpus.items[role], strict=False)
+        for item in corpus.items[role]
         if item.labels
     ]
     corpus.fingerprint = hashlib.sha256(ascii(labeled).encode()).hexdigest()
@@ -103,8 +103,8 @@ def _decode_all(
             check_fits(case.header, settings)
         if cache is None or survey.problems:
             return facts
-        item = _cache(case, raster, survey.truth, settings, cache / str(number))
-        return facts._replace(item=replace(item, digest=facts.digest))
+        item = _cache(case, raster, facts.digest, survey.truth, settings, cache / str(number))
+        return facts._replace(item=item)
 
     # A shuffled order keeps the pool varied if there is no time to read all of it.
     order = np.random.default_rng(0).permutation(len(survey.cases))
@@ -147,7 +147,9 @@ def _examine(raster: Raster) -> Decoded:
     )
 
 
-def _cache(case: Case, raster: Raster, truth: Truth, settings: InputSettings, stem: Path) -> Item:
+def _cache(
+    case: Case, raster: Raster, digest: str, truth: Truth, settings: InputSettings, stem: Path
+) -> Item:
     with blaming(case.image):
         image = prepare(raster, settings)
     turn = Orientation.of(case.header.grid, thick_first=settings.by_slices)
@@ -156,6 +158,7 @@ def _cache(case: Case, raster: Raster, truth: Truth, settings: InputSettings, st
         store(stem.with_suffix(".image"), image),
         turn.arrange(case.header.grid.shape),
         truth.cache(case, turn, image.shape[1:], stem) if case.annotations else None,
+        digest,
     )
 
 

@@ -78,7 +78,7 @@ def _pair(
 ) -> Pairing:
     """A file that lists many images may list others too, such as those of a test set."""
     sources = images_in(images, without)
-    pairings = [match(sources, entries, layout) for layout in layouts_of(sources)]
+    pairings = [match(found, entries, layout) for layout, found in layouts_of(sources).items()]
     pairing = min(pairings, key=lambda one: len(one.orphans))
     if not sources:
         pairing.problems = [f"There are no images in {images}."]
@@ -98,9 +98,9 @@ def _pair(
     return pairing
 
 
-def match(sources: Sequence[Source], entries: Sequence[Entry], layout: Layout = list) -> Pairing:
+def match(images: list[Source], entries: Sequence[Entry], layout: Layout = list) -> Pairing:
     """A name may have folders and an extension. The entry with most folders in common wins."""
-    pairing, by_stem = Pairing(layout(sources), layout), defaultdict(list)
+    pairing, by_stem = Pairing(images, layout), defaultdict(list)
     for image in pairing.images:
         by_stem[_number(_parts(image.name, None)[-1])].append(image)
     closest: dict[Source, tuple[int, ...]] = {}

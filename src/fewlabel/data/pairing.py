@@ -55,7 +55,8 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
         if not masks:
             problem = f"No mask has {options.mask_suffix!r} in its name."
             return Pairing(list(images), list, problems=[problem])
-    pairing = min((_match(one(images), masks, one) for one in layouts_of(images)), key=_misfit)
+    pairings = [_match(found, masks, layout) for layout, found in layouts_of(images).items()]
+    pairing = min(pairings, key=_misfit)
     if not options.skip_orphan_masks:
         remedy = "Add the image, or pass --skip-orphan-masks" if pairing.annotations else _RENAME
         pairing.problems += [
@@ -66,10 +67,13 @@ def pair(images: Sequence[Source], masks: Sequence[MaskSource], options: MaskOpt
     return pairing
 
 
-def layouts_of(sources: Sequence[Source]) -> list[Layout]:
-    """The ways in which these files can be grouped into images."""
-    others: list[Layout] = [discovery.join_channels, discovery.split_series]
-    return [list, *(layout for layout in others if len(layout(sources)) != len(sources))]
+def layouts_of(sources: Sequence[Source]) -> dict[Layout, list[Source]]:
+    """The ways in which these files can be grouped, and the images that each way gives."""
+    found: dict[Layout, list[Source]] = {list: list(sources)}
+    for layout in (discovery.join_channels, discovery.split_series):
+        if len(images := layout(sources)) != len(sources):
+            found[layout] = images
+    return found
 
 
 def _with_suffix(

@@ -1,7 +1,7 @@
 """Which cases train and which validate, once it is known which belong together."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from fewlabel.data.cases import Case, Note, Role
 from fewlabel.data.splits import hold_out
@@ -44,13 +44,15 @@ def assign_roles(
 
 def _last_teachers(survey: Survey, group: dict[Case, int], held: set[int]) -> set[int]:
     """Groups that must stay in training, since no other would show one of their classes."""
-    counts = [
-        (group[case], survey.counts.get(case.image, ())) for case in group if case.annotations
-    ]
-    taught = {label for number, labels in counts if number not in held for label in labels}
-    needed = set()
-    for number, labels in counts:
-        if new := set(labels) - taught - {IGNORED}:
-            needed.add(number)
+    cases = sorted((c for c in group if c.annotations), key=lambda case: group[case] in held)
+    return {group[case] for case in first_teachers(survey, cases)}
+
+
+def first_teachers(survey: Survey, cases: Iterable[Case]) -> set[Case]:
+    """The cases that show a class which none before them does."""
+    taught, found = {IGNORED}, set()
+    for case in cases:
+        if new := set(survey.counts.get(case.image, ())) - taught:
+            found.add(case)
             taught |= new
-    return needed
+    return found

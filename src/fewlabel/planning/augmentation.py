@@ -56,14 +56,13 @@ def _plan_geometry(draft: Draft) -> None:
     config = draft.config
     flat, side = config.input.network_dimensions == 2, min(config.sampling.patch)
     free = flat and config.input.color and len(config.mild.flips) == 2
-    whole = config.sampling.margin == 1
     zoom = (0.85, 1.15) if not flat or config.input.spacing else (0.7, 1.4)
     draft.choose(
         "colour photographs have no top" if free else "the subject keeps roughly one pose",
         mild={
             "rotation": 180.0 if free else 15.0,
             "scale": zoom,
-            "shift": float(side // 10 if whole else 0),
+            "shift": float(side // 10 if config.sampling.whole else 0),
             "exact": 0.5,
         },
         extreme={"shift": float(side // 10)} | ({} if flat else {"scale": zoom}),

@@ -16,12 +16,12 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
         draft.choose("a small 3D network", network={"widths": (16, 32, 64, 96)})
     learning.plan_depth(draft, 5 if flat else 4, "the class may depend on the whole image")
     _plan_size(draft, profile, (224 if flat else 64) * (2 if gpu else 1))
-    count = (8 if flat else 4) * (2 if gpu else 1)
+    size, count = draft.config.input.size, (8 if flat else 4) * (2 if gpu else 1)
     draft.choose(
         "images are seen whole, and every class equally often",
         network={"output_stride": 8, "dropout": 0.2},
-        sampling={"patch": draft.config.input.size, "labeled": count, "unlabeled": count},
-        inference={"tile": draft.config.input.size, "flips": draft.config.mild.flips},
+        sampling={"patch": size, "whole": True, "labeled": count, "unlabeled": count},
+        inference={"tile": size, "flips": draft.config.mild.flips},
     )
     augmentation.plan(draft, profile, fine=True)
     learning.plan_learning(draft)

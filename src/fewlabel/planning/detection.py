@@ -75,6 +75,7 @@ def _plan_patches(draft: Draft, shape: NDArray[Any], largest: float, gpu: bool) 
         "patches hold the largest object with room to spare, and half are placed on one",
         sampling={
             "patch": patch,
+            "whole": whole,
             "labeled": count,
             "unlabeled": count,
             "margin": 1.0 if whole else 1.3,

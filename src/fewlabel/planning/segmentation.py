@@ -102,10 +102,7 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
     _plan_batch(draft, whole=whole, shifted=profile.shifted, gpu=gpu)
     draft.choose(
         "images are seen whole" if whole else "patches give the structures enough context",
-        sampling={
-            "patch": patch,
-            "margin": 1.0 if whole else 1.3,
-        },
+        sampling={"patch": patch, "whole": whole, "margin": 1.0 if whole else 1.3},
         loss={"per_image": whole and flat and not profile.survey.empty and not profile.by_slices},
     )
     rarest = min(size.share for size in profile.survey.sizes[1:])
@@ -138,9 +135,8 @@ def _plan_sharpening(draft: Draft, profile: Profile, scene: Scene) -> None:
         reason, temperature = "sharper targets would erode faint, thin structures", 0.75
     draft.choose(reason, consistency={"temperature": temperature})
     whole = [one.whole for sample in profile.labeled for one in sample.structures.values()]
-    seen_whole = draft.config.sampling.margin == 1
     if (
-        seen_whole
+        draft.config.sampling.whole
         and not scene.has_lines
         and len(profile.labeled) >= FEWEST_WITNESSES
         and all(whole)
@@ -153,7 +149,7 @@ def _plan_sharpening(draft: Draft, profile: Profile, scene: Scene) -> None:
 
 def _plan_screening(draft: Draft, profile: Profile, scene: Scene) -> None:
     """Only where a few patches of any related image are bound to show a structure."""
-    everywhere = draft.config.sampling.margin == 1 or scene.instances >= learning.MANY_INSTANCES
+    everywhere = draft.config.sampling.whole or scene.instances >= learning.MANY_INSTANCES
     if everywhere and not profile.survey.empty and not profile.by_slices:
         draft.choose(
             "every labelled image shows a structure, so images that seem not to are set aside",

@@ -58,7 +58,8 @@ def run_study(
     for number, trial in list(enumerate(trials, start=1))[ranks.own :: ranks.count]:
         if not _is_finished(record(trial)):
             say(f"Trial {number} of {len(trials)}: {trial}")
-            if error := run_trial(trial, split, out / trial.folder, device).error:
+            fingerprint = fingerprints[trial.folder]
+            if error := run_trial(trial, fingerprint, split, out / trial.folder, device).error:
                 failures.append(f"The trial '{trial}' failed: {error}")
                 say(failures[-1])
     with filelock.FileLock(out / _LOCK):

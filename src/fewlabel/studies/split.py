@@ -8,10 +8,10 @@ from pathlib import Path
 
 from fewlabel.data.cases import Case, Note, Role, find_cases, largest_of
 from fewlabel.data.corpus import Corpus, load_corpus
+from fewlabel.data.roles import first_teachers
 from fewlabel.data.survey import Survey, survey_cases
 from fewlabel.errors import DataError, FewlabelError
 from fewlabel.io import Source
-from fewlabel.limits import IGNORED
 from fewlabel.options import DataOptions, Folders
 from fewlabel.studies.study import DataSet, Study, Trial
 from fewlabel.workers import do_all
@@ -130,12 +130,7 @@ def _label_digests(survey: Survey) -> dict[Source, str]:
 
 def _all_classes_early(train: list[Case], data: DataSet, survey: Survey) -> list[Case]:
     """After the images named `first` come those that show a class which none before them does."""
-    taught, early = {IGNORED}, set()
-    for case in train:
-        classes = survey.counts[case.image].keys()
-        if case.image.name in data.first or classes - taught:
-            early.add(case)
-            taught |= classes
+    early = first_teachers(survey, train) | {c for c in train if c.image.name in data.first}
     return sorted(train, key=lambda case: case not in early)
 
 

@@ -37,10 +37,12 @@ def read_record(folder: Path) -> Record | None:
         return Record.model_validate_json((folder / RECORD_FILE).read_bytes())
 
 
-def run_trial(trial: Trial, split: Split, folder: Path, device: torch.device) -> Record:
+def run_trial(
+    trial: Trial, fingerprint: str, split: Split, folder: Path, device: torch.device
+) -> Record:
     """A failure is recorded, so that the other trials can go on."""
-    record, earlier = Record(fingerprint=split.fingerprint(trial)), read_record(folder)
-    if earlier is None or earlier.fingerprint != record.fingerprint:
+    record, earlier = Record(fingerprint=fingerprint), read_record(folder)
+    if earlier is None or earlier.fingerprint != fingerprint:
         for name in (RESULT_FILE, CHECKPOINT_FILE):
             (folder / name).unlink(missing_ok=True)
     write_text(folder / RECORD_FILE, record.model_dump_json())
@@ -51,10 +53,7 @@ def run_trial(trial: Trial, split: Split, folder: Path, device: torch.device) ->
             (one["progress"], one["val_score"]) for one in rounds if one["val_score"] is not None
         ]
         record = Record(
-            fingerprint=record.fingerprint,
-            score=score,
-            steps=rounds[-1]["step"],
-            curve=tuple(curve),
+            fingerprint=fingerprint, score=score, steps=rounds[-1]["step"], curve=tuple(curve)
         )
         (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
     except Exception as error:  # Running out of memory, a full disk, or a loss that diverged.

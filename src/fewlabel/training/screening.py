@@ -30,7 +30,7 @@ def find_strangers(
     usual = median(_sureness(method, item, rng) for item in labeled[:FIRST_LOOK])
     bar = method.config.consistency.screen * usual
     # One patch that happens to resemble the structure should not get an image through.
-    looks = 1 if _sees_whole(method) else 2
+    looks = 1 if method.config.sampling.whole else 2
     waiting = [pool[number] for number in rng.permutation(len(pool))]
     strangers, seen = [], 0
     while waiting:
@@ -47,13 +47,9 @@ def find_strangers(
     return strangers + waiting if seen - len(strangers) >= FEWEST_KEPT else list(pool)
 
 
-def _sees_whole(method: Method) -> bool:
-    return method.config.sampling.margin == 1
-
-
 def _sureness(method: Method, item: Item, rng: np.random.Generator) -> float:
     """The mean probability of the structures, where the teacher puts their probability."""
-    count = 1 if _sees_whole(method) else PATCHES
+    count = 1 if method.config.sampling.whole else PATCHES
     sampler = Sampler([[item]], method.config.sampling.patch, count, False)
     batch = sampler.batch(rng, next(method.parameters()).device)
     found = method.belief(batch.images, batch.inside)[:, 1:].sum(dim=1)
