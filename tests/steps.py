@@ -12,6 +12,7 @@ import fewlabel
 from fewlabel.config import merge_settings, parse_config
 from fewlabel.data.batch import Batch
 from fewlabel.errors import Interrupted
+from fewlabel.networks import Committee
 from fewlabel.tasks import TASKS
 from fewlabel.training.learner import Learner
 from fewlabel.training.loop import Loop
@@ -23,8 +24,13 @@ def make_learner(device="cpu", **changes):
         merge_settings(TINY | {"mild": {"shift": 2}, "extreme": {"shift": 2}}, changes)
     )
     task, dimensions = TASKS[config.task](3, config.loss), len(config.sampling.patch)
-    network = task.network(config.network, dimensions=dimensions, channels=3, classes=3)
-    torch.nn.init.normal_(network.head.weight, std=0.3)
+    members = [
+        task.network(config.network, dimensions=dimensions, channels=3, classes=3)
+        for _ in range(config.network.members)
+    ]
+    for member in members:
+        torch.nn.init.normal_(member.head.weight, std=0.3)
+    network = Committee(members) if len(members) > 1 else members[0]
     learner = Learner(network, task, config, torch.device(device))
     learner.schedule(step=50, progress=0.9)
     return learner

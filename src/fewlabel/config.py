@@ -84,6 +84,7 @@ class NetworkSettings(Settings):
     output_stride: Literal[1, 2, 4, 8] = 1
     norm: Literal["batch", "group"] = "batch"
     dropout: Share = 0.5
+    members: Annotated[int, Field(ge=1, le=64)] = 1
 
 
 class SamplingSettings(Settings):

@@ -22,7 +22,7 @@ from fewlabel.files import replacing, write_text
 from fewlabel.inference import PREDICTORS
 from fewlabel.io import Grid, Header, Raster, Source, read_header, read_raster
 from fewlabel.io.formats import blaming
-from fewlabel.networks import Network
+from fewlabel.networks import Committee, Network
 from fewlabel.networks.folding import folded
 from fewlabel.options import TaskName
 from fewlabel.tasks import TASKS
@@ -41,7 +41,11 @@ class Card(Settings):
     inference: InferenceSettings
     labels: Scheme
 
-    def create_network(self, *, pretrained: bool = False) -> Network:
+    def create_network(self, *, pretrained: bool = False) -> Network | Committee:
+        members = [self._create_member(pretrained) for _ in range(self.network.members)]
+        return Committee(members) if len(members) > 1 else members[0]
+
+    def _create_member(self, pretrained: bool) -> Network:
         return TASKS[self.task].network(
             self.network,
             dimensions=self.input.network_dimensions,
@@ -78,7 +82,7 @@ class Model:
     `verdict` says how good the model is. It is set by `train`, and is in the run's report.
     """
 
-    def __init__(self, card: Card, network: Network, device: torch.device) -> None:
+    def __init__(self, card: Card, network: Network | Committee, device: torch.device) -> None:
         self.card = card
         self.verdict: list[str] = []
         self.network = network.to(device).eval()

@@ -15,6 +15,7 @@ from steps import make_batch, make_learner
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import fewlabel
+from fewlabel.config import merge_settings
 
 # Each rank notes a sum of its first batch, and at the end one of its teacher's weights.
 SPY = """
@@ -53,7 +54,8 @@ def notes(folder):
 
 
 def test_two_ranks_share_one_model_and_one_clock_and_resume(shapes, tmp_path):
-    config = write_config(tmp_path / "tiny.toml", TINY | {"validation": {"rounds": 10}})
+    changes = {"validation": {"rounds": 10}, "network": {"members": 2}}
+    config = write_config(tmp_path / "tiny.toml", merge_settings(TINY, changes))
     data = f"--images={shapes / 'images'}", f"--masks={shapes / 'masks'}"
     run = tmp_path / "run"
     arguments = (

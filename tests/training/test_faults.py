@@ -179,7 +179,7 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         fewlabel.load(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["plain", "timm"])
+@pytest.mark.parametrize("name", ["plain", "timm", "committee"])
 def test_models_of_format_1_still_open(name):
     """These files must never be regenerated: they stand for the models that users have."""
     stored = Path(__file__).parents[1] / "format-1"

@@ -74,7 +74,8 @@ class Method(nn.Module):
 
     def belief(self, images: Tensor, inside: Tensor, temperature: float = 1.0) -> Tensor:
         """The teacher's prediction, as a target."""
-        outputs = self.pair.teach(images, by_student=self.config.consistency.teacher == "student")
+        by_student = self.config.consistency.teacher == "student"
+        outputs = self.pair.teach(images, by_student=by_student, dealt=True)
         return self.task.belief(outputs / temperature, inside)
 
     def agreeing(self, views: Tensor, target: Tensor) -> Lesson:

@@ -1,6 +1,7 @@
 """UniMatch V2 (Yang et al., 2025)."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, ClassVar
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from fewlabel.data.batch import Batch
 from fewlabel.methods.base import Lesson
 from fewlabel.methods.fixmatch import FixMatch
+from fewlabel.networks import members_of
 from fewlabel.transforms.draws import spread, uniform
 
 
@@ -28,10 +30,15 @@ class UniMatch(FixMatch):
         return [Lesson(torch.cat([first.views, second.views]), loss)]
 
     def study_views(self, batches: list[Tensor], *, own_statistics: bool) -> Sequence[Tensor]:
-        pairs = len(batches[-1]) // 2
-        with self.pair.student.get_submodule("encoder").register_forward_hook(
-            lambda _, __, features: [split_channels(maps, pairs) for maps in features]
-        ):
+        members = members_of(self.pair.student)
+        pairs = len(batches[-1]) // 2 // len(members)
+
+        def split(_: object, __: object, features: list[Tensor]) -> list[Tensor]:
+            return [split_channels(maps, pairs) for maps in features]
+
+        with ExitStack() as hooks:
+            for member in members:
+                hooks.enter_context(member.encoder.register_forward_hook(split))
             return super().study_views(batches, own_statistics=own_statistics)
 
 

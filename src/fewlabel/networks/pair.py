@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel.devices import autocast
+from fewlabel.networks.committee import Committee
 from fewlabel.networks.layers import frozen_statistics
 
 
@@ -33,11 +34,16 @@ class Pair(nn.Module):
             return self.student(images).float()
 
     @torch.no_grad()
-    def teach(self, images: Tensor, *, by_student: bool = False) -> Tensor:
-        """Outputs that carry no gradient: the teacher's, or those of the student as its own."""
+    def teach(self, images: Tensor, *, by_student: bool = False, dealt: bool = False) -> Tensor:
+        """Outputs that carry no gradient: the teacher's, or those of the student as its own.
+
+        In a committee, `dealt` gives each image only to the member that will study it.
+        """
         if by_student:
             return self.study(images, own_statistics=True)
         with autocast(images.device, self.precision):
+            if dealt and isinstance(self.teacher, Committee):
+                return self.teacher.dealt(images).float()
             return self.teacher(images).float()
 
     @torch.no_grad()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewlabel.config import Config
 from fewlabel.networks.encoders import is_transformer
 from fewlabel.planning.plan import Draft
 
@@ -49,7 +50,7 @@ def plan_depth(draft: Draft, halvings: int, reason: str) -> None:
     else:
         stages, rate = halvings, 0.3 if halvings == 5 else 1.0
     draft.choose(reason, network={"stages": stages})
-    if _is_pretrained(draft):
+    if is_pretrained(draft.config):
         draft.choose(
             "a full rate would undo the pretraining, and depthwise filters are slow to learn",
             optimizer={"encoder_rate": rate, "freeze_depthwise": True},
@@ -62,14 +63,14 @@ def fit_patch(shape: NDArray[Any], largest: float, stride: int) -> tuple[list[in
     return patch.astype(int).tolist(), bool((patch >= shape - stride).all())
 
 
-def _is_pretrained(draft: Draft) -> bool:
-    network = draft.config.network
-    return network.encoder != "plain" and bool(network.weights != "none" or draft.config.start_from)
+def is_pretrained(config: Config) -> bool:
+    network = config.network
+    return network.encoder != "plain" and bool(network.weights != "none" or config.start_from)
 
 
 def _plan_optimizer(draft: Draft) -> None:
     decay, schedule = 0.01, "cosine"
-    if not _is_pretrained(draft):
+    if not is_pretrained(draft.config):
         reason, name, rate = "Muon trains a new network in far fewer steps than AdamW", "muon", 6e-3
         if draft.config.input.network_dimensions == 2:  # Volumes gained nothing from this.
             rate, decay, schedule = 0.012, 0.08, "trapezoid"

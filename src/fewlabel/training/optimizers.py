@@ -97,7 +97,7 @@ def freeze(network: nn.Module, settings: OptimizerSettings) -> None:
     """Spare the gradients of pretrained weights that are not to change."""
     for name, layer in network.named_modules():
         depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
-        if name.startswith("encoder.backbone") and (
+        if "encoder.backbone" in name and (
             not settings.encoder_rate or (depthwise and settings.freeze_depthwise)
         ):
             layer.requires_grad_(False)

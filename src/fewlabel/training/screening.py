@@ -52,5 +52,5 @@ def _sureness(method: Method, item: Item, rng: np.random.Generator) -> float:
     count = 1 if method.config.sampling.whole else PATCHES
     sampler = Sampler([[item]], method.config.sampling.patch, count, False)
     batch = sampler.batch(rng, next(method.parameters()).device)
-    found = method.belief(batch.images, batch.inside)[:, 1:].sum(dim=1)
+    found = method.task.belief(method.pair.teach(batch.images), batch.inside)[:, 1:].sum(dim=1)
     return float(found.square().sum() / found.sum().clamp_min(1e-6))

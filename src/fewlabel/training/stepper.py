@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewlabel.config import Config
 from fewlabel.data.sampling import Sampler
 from fewlabel.devices import keep_freed_memory, seed_device
 from fewlabel.errors import FewlabelError
 from fewlabel.model import Card
-from fewlabel.networks import Network
 from fewlabel.tasks import TASKS
 from fewlabel.training.checkpoint import deferred_signals, load_checkpoint
 from fewlabel.training.learner import Learner
@@ -42,7 +41,7 @@ class Moment(NamedTuple):
 class Stepper:
     """`resumed` is the rest of the checkpoint that the learner was restored from, if any."""
 
-    def __init__(self, job: Job, network: Network, device: torch.device, ranks: Ranks) -> None:
+    def __init__(self, job: Job, network: nn.Module, device: torch.device, ranks: Ranks) -> None:
         keep_freed_memory()
         self.job, self.device, self.ranks = job, device, ranks
         self.unlabeled = job.unlabeled

@@ -14,6 +14,7 @@ from fewlabel.errors import FewlabelError, require
 from fewlabel.files import replacing
 from fewlabel.inference import Predictor
 from fewlabel.model import Model
+from fewlabel.networks import members_of
 
 TOLERANCE = 1e-3
 
@@ -34,7 +35,8 @@ def export_onnx(model: Model, path: Path) -> float:
     require("export", "onnx", "onnxruntime", "onnxscript")
     card, multiple = model.card, model.network.multiple
     network = copy.deepcopy(model.network).cpu().to(memory_format=torch.contiguous_format)
-    network.layout = torch.contiguous_format
+    for member in members_of(network):
+        member.layout = torch.contiguous_format
     module = _Averaged(replace(model.predictor, network=network)).eval()
     axes = ("depth", "height", "width")[-card.input.network_dimensions :]
 

@@ -20,6 +20,7 @@ from fewlabel.errors import FewlabelError
 from fewlabel.io import Source
 from fewlabel.io.annotations import read_json
 from fewlabel.model import Model
+from fewlabel.networks import members_of
 from fewlabel.options import DataOptions
 from fewlabel.training.run import CONFIG_FILE, SPLIT_FILE
 from fewlabel.verbs.predict import predict_files
@@ -113,7 +114,7 @@ def _appearance(model: Model, prepared: NDArray[Any]) -> NDArray[np.float32]:
         for n, s in zip(prepared.shape[1:], sides, strict=True)
     ]
     middle = prepared[:, *window]
-    encoder = model.predictor.network.get_submodule("encoder")
+    encoder = members_of(model.predictor.network)[0].encoder
     with encoder.register_forward_hook(lambda _, __, maps: seen.append(maps[-1])):
         model.predictor.predict(middle, middle.shape[1:])
     return seen[0].float().flatten(2).mean(dim=2)[0].cpu().numpy()

@@ -15,7 +15,7 @@ from fewlabel.errors import DataError, FewlabelError, Interrupted, require
 from fewlabel.files import write_text
 from fewlabel.model import Model
 from fewlabel.options import TRUTH_OPTIONS, Folders
-from fewlabel.planning import Plan
+from fewlabel.planning import Plan, committee
 from fewlabel.planning.planner import DEFAULT_MINUTES
 from fewlabel.reports.page import render_report
 from fewlabel.reports.text import describe_data
@@ -115,9 +115,22 @@ def _inspect(order: Order, run: Run) -> Inspection:
         raise FewlabelError(
             "--control compares a method with supervised training. Choose another --method."
         )
+    if run.stored is None and committee.is_open(inspection.plan.config, order.settings):
+        inspection = replace(inspection, plan=_with_members(order, run, inspection))
     if isinstance(order.data, Folders):  # A study would print nearly the same plan for each trial.
         say(describe_data(inspection))
     return inspection
+
+
+def _with_members(order: Order, run: Run, inspection: Inspection) -> Plan:
+    """The one choice that `check` cannot make, since it takes the data and some timed steps."""
+    plan, corpus = inspection.plan, inspection.corpus
+    assert plan and inspection.scheme and plan.config.budget.minutes
+    trainer = Trainer(plan.config, corpus, inspection.scheme, order.device, blank=True)
+    pace = trainer.pace(run.cache)
+    left = plan.config.budget.minutes - (time.monotonic() - order.started) / 60
+    minutes = max(left, 0) / (2 if order.control else 1)
+    return committee.plan_members(plan, corpus.items["labeled"], pace, minutes)
 
 
 def _fit(
@@ -126,9 +139,7 @@ def _fit(
     assert inspection.scheme
     started, corpus = time.monotonic() - waited, inspection.corpus
     config = _halved(plan.config) if order.control else plan.config
-    trainer = Trainer(
-        config, corpus, inspection.scheme, order.device, resumed=run.stored is not None
-    )
+    trainer = Trainer(config, corpus, inspection.scheme, order.device, blank=run.stored is not None)
     run.begin(plan, corpus.split(), corpus.fingerprint)
     budget = (
         f"{config.budget.steps} steps" if config.budget.steps else f"{config.budget.minutes:g} min"
