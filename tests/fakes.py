@@ -30,7 +30,7 @@ TINY = {
     "validation": {"rounds": 2},
 }
 SCREENED = TINY | {
-    "sampling": {"patch": [64, 64], "labeled": 2, "unlabeled": 3},
+    "sampling": {"patch": [64, 64], "whole": True, "labeled": 2, "unlabeled": 3},
     "consistency": {"screen": 0.7, "ramp": [0.6, 0.8], "earliest_step": 0},
     "validation": {"rounds": 5},
 }

@@ -114,6 +114,15 @@ def test_the_teacher_keeps_one_piece_only_if_enough_masks_all_do(tmp_path):
     assert not plan(tmp_path).config.consistency.one_piece
 
 
+def test_only_the_patch_decides_whether_images_are_seen_whole(tmp_path):
+    for number in range(8):
+        add(tmp_path, str(number), 320 + number, 100)
+    for sampling, whole in ({"margin": 1.2}, True), ({"patch": [64, 64], "margin": 1}, False):
+        config = plan(tmp_path, sampling=sampling).config
+        rules = config.consistency.one_piece, config.consistency.screen, config.loss.per_image
+        assert [config.sampling.whole, *map(bool, rules)] == [whole] * 4
+
+
 def test_a_longer_budget_gets_a_larger_batch(tmp_path):
     add(tmp_path, "a", 640, 4)
     batches = [plan(tmp_path, budget={"minutes": n}).config.sampling for n in (1, 10, 40)]

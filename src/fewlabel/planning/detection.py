@@ -69,7 +69,7 @@ def _object_sizes(boxes: NDArray[Any]) -> tuple[float, float]:
 def _plan_patches(draft: Draft, shape: NDArray[Any], largest: float, gpu: bool) -> None:
     step = math.lcm(coarsest_stride(draft.config.network), BOX_STRIDE)
     wanted = np.clip(2 * largest, 96, 256) * (2 if gpu else 1)
-    patch, whole = learning.fit_patch(shape, wanted, step)
+    patch, whole = learning.fit_patch(draft, shape, wanted, step)
     count = 16 if gpu else 4
     draft.choose(
         "patches hold the largest object with room to spare, and half are placed on one",

@@ -57,9 +57,14 @@ def plan_depth(draft: Draft, halvings: int, reason: str) -> None:
         )
 
 
-def fit_patch(shape: NDArray[Any], largest: float, stride: int) -> tuple[list[int], bool]:
-    """A patch that the network can take, and whether it all but covers an image of this shape."""
+def fit_patch(
+    draft: Draft, shape: NDArray[Any], largest: float, stride: int
+) -> tuple[list[int], bool]:
+    """The user's patch or one that the network can take, and whether it all but covers `shape`."""
     patch = stride * np.maximum(np.round(np.minimum(shape, largest) / stride), 2)
+    given = draft.config.sampling.patch
+    if draft.is_given("sampling", "patch") and len(given) == len(shape):
+        patch = np.array(given)
     return patch.astype(int).tolist(), bool((patch >= shape - stride).all())
 
 

@@ -98,7 +98,7 @@ def _plan_patches(draft: Draft, profile: Profile, scene: Scene, gpu: bool) -> No
         largest = np.clip(4 * scene.thickest, 96, 160) * (2 if gpu else 1)
     else:
         largest = 128 if gpu else 48 if scene.shape.max() <= 64 else 64
-    patch, whole = learning.fit_patch(scene.shape, largest, coarsest_stride(config.network))
+    patch, whole = learning.fit_patch(draft, scene.shape, largest, coarsest_stride(config.network))
     _plan_batch(draft, whole=whole, shifted=profile.shifted, gpu=gpu)
     draft.choose(
         "images are seen whole" if whole else "patches give the structures enough context",
