@@ -26,6 +26,7 @@ def test_the_file_carries_its_facts_and_no_paths(run, tmp_path):
 @pytest.mark.parametrize(
     ("size", "network"),
     [
+        ((8, 20, 12), {"stages": 2}),
         ((8, 20, 12), {"stages": 2, "members": 2}),
         ((64, 96), {"encoder": "resnet18", "stages": 4, "output_stride": 2, "decoder": "light"}),
     ],

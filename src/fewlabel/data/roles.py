@@ -45,7 +45,7 @@ def assign_roles(
 def _last_teachers(survey: Survey, group: dict[Case, int], held: set[int]) -> set[int]:
     """Groups that must stay in training, since no other would show one of their classes."""
     cases = sorted((c for c in group if c.annotations), key=lambda case: group[case] in held)
-    return {group[case] for case in first_teachers(survey, cases)}
+    return {group[case] for case in first_teachers(survey, cases)} & held
 
 
 def first_teachers(survey: Survey, cases: Iterable[Case]) -> set[Case]:
