@@ -12,7 +12,7 @@ import fewlabel
 from fewlabel.config import merge_settings, parse_config
 from fewlabel.data.batch import Batch
 from fewlabel.errors import Interrupted
-from fewlabel.networks import Committee
+from fewlabel.networks import as_one
 from fewlabel.tasks import TASKS
 from fewlabel.training.learner import Learner
 from fewlabel.training.loop import Loop
@@ -30,8 +30,7 @@ def make_learner(device="cpu", **changes):
     ]
     for member in members:
         torch.nn.init.normal_(member.head.weight, std=0.3)
-    network = Committee(members) if len(members) > 1 else members[0]
-    learner = Learner(network, task, config, torch.device(device))
+    learner = Learner(as_one(members), task, config, torch.device(device))
     learner.schedule(step=50, progress=0.9)
     return learner
 

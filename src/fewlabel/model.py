@@ -22,7 +22,7 @@ from fewlabel.files import replacing, write_text
 from fewlabel.inference import PREDICTORS
 from fewlabel.io import Grid, Header, Raster, Source, read_header, read_raster
 from fewlabel.io.formats import blaming
-from fewlabel.networks import Committee, Network
+from fewlabel.networks import Committee, Network, as_one
 from fewlabel.networks.folding import folded
 from fewlabel.options import TaskName
 from fewlabel.tasks import TASKS
@@ -42,8 +42,7 @@ class Card(Settings):
     labels: Scheme
 
     def create_network(self, *, pretrained: bool = False) -> Network | Committee:
-        members = [self._create_member(pretrained) for _ in range(self.network.members)]
-        return Committee(members) if len(members) > 1 else members[0]
+        return as_one([self._create_member(pretrained) for _ in range(self.network.members)])
 
     def _create_member(self, pretrained: bool) -> Network:
         return TASKS[self.task].network(

@@ -30,6 +30,10 @@ class Committee(nn.Module):
         return torch.stack(outputs, dim=1).flatten(0, 1)
 
 
+def as_one(members: Sequence[Network]) -> Network | Committee:
+    return Committee(members) if len(members) > 1 else members[0]
+
+
 def members_of(network: nn.Module) -> list[Network]:
     """A lone network is its own only member."""
     members = network.members if isinstance(network, Committee) else [network]

@@ -51,6 +51,11 @@ class Order:
     tensorboard: bool = False
     ranks: Ranks = field(default_factory=Ranks)
 
+    @property
+    def share(self) -> float:
+        """Each run's part of the time, and of what reading the data took. A control gets half."""
+        return 0.5 if self.control else 1.0
+
 
 def train_together(order: Order) -> Model:
     """Under `torchrun`, the first rank does all that a lone process would."""
@@ -82,8 +87,7 @@ def train_run(order: Order) -> Model:
         inspection = _inspect(order, run)
         assert inspection.plan
         config = inspection.plan.config
-        # With a control, each of the two runs gets half of the time, and pays half of the reading.
-        waited = (time.monotonic() - order.started) / (2 if order.control else 1)
+        waited = (time.monotonic() - order.started) * order.share
         model, result = _fit(order, run, inspection, inspection.plan, waited)
         if order.control:
             result = result.beside(_control(order, inspection, waited))
@@ -129,8 +133,7 @@ def _with_members(order: Order, run: Run, inspection: Inspection) -> Plan:
     trainer = Trainer(plan.config, corpus, inspection.scheme, order.device, blank=True)
     pace = trainer.pace(run.cache)
     left = plan.config.budget.minutes - (time.monotonic() - order.started) / 60
-    minutes = max(left, 0) / (2 if order.control else 1)
-    return committee.plan_members(plan, corpus.items["labeled"], pace, minutes)
+    return committee.plan_members(plan, corpus.items["labeled"], pace, max(left, 0) * order.share)
 
 
 def _fit(
@@ -138,7 +141,7 @@ def _fit(
 ) -> tuple[Model, Result]:
     assert inspection.scheme
     started, corpus = time.monotonic() - waited, inspection.corpus
-    config = _halved(plan.config) if order.control else plan.config
+    config = _with_share(plan.config, order.share)
     trainer = Trainer(config, corpus, inspection.scheme, order.device, blank=run.stored is not None)
     run.begin(plan, corpus.split(), corpus.fingerprint)
     budget = (
@@ -148,9 +151,10 @@ def _fit(
     return trainer.fit(run.folder, started, order.ranks, tensorboard=order.tensorboard)
 
 
-def _halved(config: Config) -> Config:
-    minutes = config.budget.minutes
-    return config.model_copy(update={"budget": Budget(minutes=minutes / 2)}) if minutes else config
+def _with_share(config: Config, share: float) -> Config:
+    if not config.budget.minutes:
+        return config
+    return config.model_copy(update={"budget": Budget(minutes=config.budget.minutes * share)})
 
 
 def _control(order: Order, inspection: Inspection, waited: float) -> Result:
