@@ -241,6 +241,12 @@ def test_tiles_and_a_working_resolution_keep_the_boxes_in_place(trained):
     np.testing.assert_allclose(sure(64, (240, 360)), 2 * sure(1024, (120, 180)), atol=1.5)
 
 
+def test_group_norm_gets_tiles_of_the_patchs_size(trained):
+    folder, _ = trained
+    found = fewlabel.check(folder / "images", boxes=folder / "boxes", method="perone")
+    assert found.plan.config.inference.tile == found.plan.config.sampling.patch
+
+
 def test_suggest_export_and_the_sheet(trained, tmp_path):
     folder, _ = trained
     fewlabel.suggest(folder / "run", folder / "images", n=2, out=tmp_path)

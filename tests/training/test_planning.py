@@ -114,13 +114,28 @@ def test_the_teacher_keeps_one_piece_only_if_enough_masks_all_do(tmp_path):
     assert not plan(tmp_path).config.consistency.one_piece
 
 
-def test_only_the_patch_decides_whether_images_are_seen_whole(tmp_path):
+def test_the_patch_or_the_user_decides_whether_images_are_seen_whole(tmp_path):
     for number in range(8):
         add(tmp_path, str(number), 320 + number, 100)
-    for sampling, whole in ({"margin": 1.2}, True), ({"patch": [64, 64], "margin": 1}, False):
+    for sampling, whole in (
+        ({"margin": 1.2}, True),
+        ({"patch": [64, 64], "margin": 1}, False),
+        ({"patch": [64, 64], "whole": True}, True),
+        ({"whole": False}, False),
+    ):
         config = plan(tmp_path, sampling=sampling).config
         rules = config.consistency.one_piece, config.consistency.screen, config.loss.per_image
         assert [config.sampling.whole, *map(bool, rules)] == [whole] * 4
+
+
+@pytest.mark.parametrize("preset", ["auto", "paper"])
+def test_group_norm_predicts_on_tiles_of_the_size_that_it_learned_on(tmp_path, preset):
+    add(tmp_path, "a", 640, 4)
+    config = plan(tmp_path, preset=preset, method="perone").config
+    assert config.inference.tile == config.sampling.patch
+    assert plan(tmp_path, preset=preset).config.inference.tile == (1024, 1024)
+    own = plan(tmp_path, preset=preset, method="perone", inference={"tile": [512, 512]})
+    assert own.config.inference.tile == (512, 512)
 
 
 def test_a_longer_budget_gets_a_larger_batch(tmp_path):

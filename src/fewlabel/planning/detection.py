@@ -49,6 +49,7 @@ def plan(draft: Draft, profile: Profile, gpu: bool) -> None:
     _plan_patches(draft, shape, largest, gpu)
     augmentation.plan(draft, profile, fine=True)
     learning.plan_learning(draft)
+    learning.plan_known_tiles(draft)
     draft.choose(
         "mirrored views are averaged",
         inference={"flips": draft.config.mild.flips, "overlap": max(64, round(largest))},

@@ -65,7 +65,20 @@ def fit_patch(
     given = draft.config.sampling.patch
     if draft.is_given("sampling", "patch") and len(given) == len(shape):
         patch = np.array(given)
-    return patch.astype(int).tolist(), bool((patch >= shape - stride).all())
+    whole = bool((patch >= shape - stride).all())
+    if draft.is_given("sampling", "whole"):
+        whole = draft.config.sampling.whole
+    return patch.astype(int).tolist(), whole
+
+
+def plan_known_tiles(draft: Draft) -> None:
+    """Once the network and the patch are settled. No later choice undoes it."""
+    network, patch = draft.config.network, draft.config.sampling.patch
+    if is_transformer(network.encoder) or network.norm == "group":
+        draft.insist(
+            "this network looks at a whole tile at once, so tiles have the size that it knows",
+            inference={"tile": patch, "overlap": min(patch) // 4},
+        )
 
 
 def is_pretrained(config: Config) -> bool:

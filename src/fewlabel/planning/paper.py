@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewlabel.errors import FewlabelError
-from fewlabel.planning import inputs
+from fewlabel.planning import inputs, learning
 from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
 
@@ -23,7 +23,8 @@ def plan(draft: Draft, profile: Profile) -> None:
         inputs.plan_resolution(draft, profile, SIDE)
     elif large and not draft.is_given("input", "scale"):
         draft.choose("large structures are seen whole", input={"longer_side": SIDE})
-    if draft.config.input.network_dimensions == 3:
+    deep = draft.config.input.network_dimensions == 3
+    if deep:
         sides = np.median([profile.turned(grid, grid.shape) for grid in profile.grids], axis=0)
         patch = np.clip(16 * np.ceil(sides / 16), 32, 64).astype(int).tolist()
         draft.choose(
@@ -31,5 +32,7 @@ def plan(draft: Draft, profile: Profile) -> None:
             sampling={"patch": patch, "labeled": 2, "unlabeled": 2},
             mild={"shift": 8.0},
             extreme={"shift": 8.0},
-            inference={"tile": (96, 96, 96), "overlap": 16},
         )
+    learning.plan_known_tiles(draft)
+    if deep:
+        draft.choose("tiles that fit in memory", inference={"tile": (96, 96, 96), "overlap": 16})

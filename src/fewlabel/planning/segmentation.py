@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewlabel.data.preparation import working_shape
-from fewlabel.networks.encoders import coarsest_stride, is_transformer
+from fewlabel.networks.encoders import coarsest_stride
 from fewlabel.planning import augmentation, inputs, learning
 from fewlabel.planning.plan import Draft
 from fewlabel.planning.profile import Profile
@@ -158,13 +158,9 @@ def _plan_screening(draft: Draft, profile: Profile, scene: Scene) -> None:
 
 
 def _plan_inference(draft: Draft, scene: Scene, gpu: bool) -> None:
+    learning.plan_known_tiles(draft)
     config = draft.config
-    tile, overlap = config.inference.tile, 64
-    if is_transformer(config.network.encoder) or config.network.norm == "group":
-        # These look at a whole tile at once, so they must get the size that they know.
-        tile, overlap = config.sampling.patch, min(config.sampling.patch) // 4
-    elif len(scene.shape) == 3:
-        tile, overlap = (64, 128, 128), 16
+    tile, overlap = (config.inference.tile, 64) if len(scene.shape) == 2 else ((64, 128, 128), 16)
     if scene.has_lines:
         draft.choose(
             "faint thin structures are missed more often than invented",
