@@ -5,13 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from fakes import TINY, cli, write_config
 from PIL import Image
 from scipy import stats
 
 import fewlabel
+from fewlabel.config import Config, read_settings
 from fewlabel.data import synthetic
 from fewlabel.options import DataOptions
+from fewlabel.planning import make_plan
 from fewlabel.studies import trials as running
 from fewlabel.studies.split import make_split
 from fewlabel.studies.study import Trial, list_trials, read_study
@@ -241,3 +244,14 @@ def test_the_papers_studies_take_the_published_layouts(published, name, rows, si
     ]
     assert (*counts, len(split.test)) == sizes and len(trials) == 10 * rows
     assert list_trials(asked, {}, 2, 6 * rows)[-1].settings["budget"] == {"minutes": 3}
+
+
+def test_the_settings_for_a_cpu_keep_the_papers_te_and_losses(published):
+    asked, changes = read_study(STUDIES / "table-2.toml"), read_settings(STUDIES / "on-a-cpu.toml")
+    trial = list_trials(asked, changes, 1, None)[-1]
+    seen = make_split(asked, published, DataOptions()).view(trial)
+    config, paper = make_plan(seen, torch.device("cpu"), trial.settings).config, Config()
+    assert (config.method, config.network.decoder) == ("extreme", "light")
+    assert (config.consistency, config.teacher) == (paper.consistency, paper.teacher)
+    assert config.extreme == paper.extreme.model_copy(update={"shift": config.extreme.shift})
+    assert not config.loss.cross_entropy
