@@ -18,8 +18,8 @@ from fewlabel.planning import make_plan
 from fewlabel.studies import trials as running
 from fewlabel.studies.split import make_split
 from fewlabel.studies.study import Trial, list_trials, read_study
-from fewlabel.studies.summary import summarize
-from fewlabel.studies.tables import write_tables
+from fewlabel.studies.summary import Row, Summary, summarize
+from fewlabel.studies.tables import _curves, write_tables
 from fewlabel.studies.trials import Record
 
 STUDIES = Path(__file__).parents[1] / "studies"
@@ -231,7 +231,7 @@ def published(tmp_path_factory):
         ("table-1a-hrf", 7, (3, 27, 6, 9)),
         ("table-1a-isic", 7, (50, 2, 2, 2)),
         ("table-1b", 9, (30, 12, 6, 4)),
-        ("table-2", 10, (3, 27, 6, 9)),
+        ("table-2", 11, (3, 27, 6, 9)),
     ],
 )
 def test_the_papers_studies_take_the_published_layouts(published, name, rows, sizes):
@@ -248,10 +248,17 @@ def test_the_papers_studies_take_the_published_layouts(published, name, rows, si
 
 def test_the_settings_for_a_cpu_keep_the_papers_te_and_losses(published):
     asked, changes = read_study(STUDIES / "table-2.toml"), read_settings(STUDIES / "on-a-cpu.toml")
-    trial = list_trials(asked, changes, 1, None)[-1]
+    trial = next(t for t in list_trials(asked, changes, 1, None) if t.name == "Extreme Consistency")
     seen = make_split(asked, published, DataOptions()).view(trial)
     config, paper = make_plan(seen, torch.device("cpu"), trial.settings).config, Config()
     assert (config.method, config.network.decoder) == ("extreme", "light")
     assert (config.consistency, config.teacher) == (paper.consistency, paper.teacher)
     assert config.extreme == paper.extreme.model_copy(update={"shift": config.extreme.shift})
     assert not config.loss.cross_entropy
+
+
+@pytest.mark.parametrize("bound", [None, "lower"])
+def test_no_two_curves_look_alike(bound):
+    rows = [Row(str(n), bound, 2, curves=[((0.5, 0.1), (1, n / 40))]) for n in range(40)]
+    lines = _curves(Summary("Dice", rows, [])).axes[0].lines
+    assert len({(one.get_color(), one.get_linestyle(), one.get_marker()) for one in lines}) == 40

@@ -14,6 +14,7 @@ from fewlabel.metrics.intervals import student_reach
 from fewlabel.studies.summary import Row, Summary
 
 CURVES_FILE = "curves.png"
+_MARKERS = ("", *"os^vDx")  # One for each round of the ten colours.
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -102,7 +103,8 @@ def _curves(summary: Summary) -> Figure:
         places = np.linspace(max(curve[0][0] for curve in row.curves), 1, 50)
         values = np.array([np.interp(places, *np.transpose(curve)) for curve in row.curves])
         mean, color = values.mean(axis=0), colormaps["tab10"](number % 10)
-        lines += axes.plot(places, mean, "--" if row.bound else "-:"[number // 10 % 2], color=color)
+        style = ("--" if row.bound else "-") + _MARKERS[number // 10 % len(_MARKERS)]
+        lines += axes.plot(places, mean, style, color=color, markevery=7)
         names.append(row.name + f" ({row.labeled or 'all'})" * several)
         shown += mean[len(mean) // 4 :].tolist()
         if (count := len(values)) > 1:
