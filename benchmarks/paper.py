@@ -10,7 +10,7 @@ from pathlib import Path
 import tomli_w
 
 import fewlabel
-from fewlabel.config import read_settings
+from fewlabel.config import MildSettings, read_settings
 from fewlabel.studies.summary import Row, p_value
 
 STUDIES = Path(__file__).parents[1] / "studies"
@@ -42,7 +42,10 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=DATA, default=DATA)
     parser.add_argument("--steps", type=int, default=1200)
     parser.add_argument("--seeds", type=int, default=3)
-    asked = parser.parse_args()
+    parser.add_argument("--papers-tb", action="store_true", help="in place of the default recipe's")
+    asked, settings = parser.parse_args(), read_settings(STUDIES / "on-a-cpu.toml")
+    if asked.papers_tb:  # Its shift of 32 px is for patches of 256, and these have 96.
+        settings["mild"] = MildSettings(shift=12).model_dump()
     asked.out.mkdir(parents=True, exist_ok=True)
     for table in asked.tables:
         sets = {key: data_set(asked.tasks, name) for key, name in DATA[table].items()}
@@ -50,7 +53,7 @@ def main() -> None:
         study.write_text(tomli_w.dumps(read_settings(STUDIES / study.name) | sets))
         comparison = fewlabel.compare(
             study, asked.out / table, root=asked.tasks, steps=asked.steps, seeds=asked.seeds,
-            config=STUDIES / "on-a-cpu.toml",
+            config=settings,
         )  # fmt: skip
         print(comparison.describe())
         print_leads(comparison.summary.rows)
